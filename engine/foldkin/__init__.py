@@ -1,0 +1,1 @@
+"""Protein domain embeddings and CATH superfamily calls at a stated error rate."""
