@@ -1,0 +1,17 @@
+"""Protein sequences and their labels, read from files, streams and mappings.
+
+A *record* is one entry of the input: an id, and either a cleaned sequence with its digest or the
+reason why it has none. A fault in one record rejects that record alone. A fault of a whole file
+(truncated, not protein, not a sequence format) raises `InputError`.
+
+`text` turns an input into blocks of whole lines, `formats` tells what they hold, `fasta` and
+`stockholm` parse them into *entries*, and `records` checks entries and adds their digests and
+header columns. Each step works on a block at a time.
+"""
+
+from foldkin.sequences.inputs import Inputs, read_records
+from foldkin.sequences.labels import read_labels
+from foldkin.sequences.records import RECORD_SCHEMA
+from foldkin.sequences.residues import MAX_RESIDUES
+
+__all__ = ["MAX_RESIDUES", "RECORD_SCHEMA", "Inputs", "read_labels", "read_records"]

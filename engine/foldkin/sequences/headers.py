@@ -1,0 +1,48 @@
+"""A FASTA header's parts, and what the headers of Pfam, CATH and UniProt say about a domain."""
+
+import polars as pl
+
+MAX_ID_CHARACTERS = 1000
+MAX_DESCRIPTION_CHARACTERS = 10_000
+
+# CATH counts as the PDB does: numbers can be negative or carry an insertion code.
+_POSITION = r"-?[0-9]+(?:[A-Z]|\([A-Z]\))?"
+_RANGE = rf"^{_POSITION}-{_POSITION}(?:[_,]{_POSITION}-{_POSITION})*$"
+_DATABASE_ID = r"^(?:cath\|[^|]*|(?:gi\|[0-9]+\|)?(?:sp|tr|ref|gb|emb|dbj))\|([^|/]+)"
+_UNIPROT_ID = (
+    r"^((?:[OPQ][0-9][A-Z0-9]{3}[0-9]|[A-NR-Z][0-9](?:[A-Z][A-Z0-9]{2}[0-9]){1,2})"
+    r"(?:[.-][0-9]+)?)(?:/|$)"
+)
+_PFAM_DESCRIPTION = r"^[^ ]+ PF[0-9]{5}(?:\.[0-9]+)?;"
+
+
+def split_headers(headers: pl.Series) -> pl.DataFrame:
+    """Split each header, given without its `>`, into `id` (the first word) and `description`."""
+    headers = headers.str.strip_chars()
+    end = headers.str.find(r"\s").fill_null(headers.str.len_bytes())  # In bytes.
+    ids = headers.cast(pl.Binary).bin.head(end).cast(pl.String)
+    return pl.DataFrame(
+        {"id": ids, "description": headers.str.strip_prefix(ids).str.strip_chars_start()}
+    )
+
+
+def with_header_columns(entries: pl.LazyFrame) -> pl.LazyFrame:
+    """Add `range`, and fill `accession` and `family` where the file gave them no other way."""
+    id_, description = pl.col("id"), pl.col("description")
+    # Plain splits behind a test, because capturing groups take several times as long.
+    pfam = pl.when(description.str.contains(_PFAM_DESCRIPTION)).then(description)
+    words = pl.col("words").struct
+    tail = pl.col("tail")
+    return entries.with_columns(
+        words=pfam.str.splitn(" ", 2),
+        tail=pl.when(id_.str.contains("/", literal=True)).then(id_.str.split("/").list.last()),
+    ).with_columns(
+        accession=pl.coalesce(
+            "accession",
+            words.field("field_0"),
+            id_.str.extract(_DATABASE_ID),
+            id_.str.extract(_UNIPROT_ID),
+        ),
+        range=pl.when(tail.str.contains(_RANGE)).then(tail),
+        family=pl.coalesce("family", words.field("field_1").str.head(len("PF00000"))),
+    )

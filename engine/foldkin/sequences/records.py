@@ -1,0 +1,77 @@
+"""The table of records, and how the parsers' entries become its rows."""
+
+import polars as pl
+
+from foldkin.sequences import residues
+from foldkin.sequences.headers import (
+    MAX_DESCRIPTION_CHARACTERS,
+    MAX_ID_CHARACTERS,
+    with_header_columns,
+)
+
+RECORD_SCHEMA = pl.Schema(
+    {
+        "id": pl.String(),
+        "description": pl.String(),
+        "sequence": pl.String(),
+        "length": pl.UInt32(),
+        "digest": pl.Binary(),
+        "status": pl.String(),
+        "accession": pl.String(),
+        "range": pl.String(),
+        "family": pl.String(),
+        "source": pl.String(),
+        "line": pl.UInt64(),
+    }
+)
+
+# What a parser knows. `residues` has been through `strip_layout`, and `fault` is a reason for
+# rejection that only the parser can see.
+ENTRY_SCHEMA = pl.Schema(
+    {
+        "id": pl.String(),
+        "description": pl.String(),
+        "residues": pl.String(),
+        "accession": pl.String(),
+        "family": pl.String(),
+        "fault": pl.String(),
+        "source": pl.String(),
+        "line": pl.UInt64(),
+    }
+)
+
+
+def as_entries(columns: pl.DataFrame, source: str) -> pl.DataFrame:
+    """Fit a parser's columns to `ENTRY_SCHEMA`; those that it lacks are null."""
+    return columns.with_columns(source=pl.lit(source)).select(
+        pl.col(name).cast(dtype)
+        if name in {*columns.columns, "source"}
+        else pl.lit(None, dtype).alias(name)
+        for name, dtype in ENTRY_SCHEMA.items()
+    )
+
+
+def to_records(entries: pl.DataFrame) -> pl.DataFrame:
+    """Accept or reject each entry, and add its digest and header columns."""
+    id_, sequence = pl.col("id"), pl.col("sequence")
+    status = (
+        pl.when(id_ == "")
+        .then(pl.lit("the header has no id"))
+        .when(id_.str.len_chars() > MAX_ID_CHARACTERS)
+        .then(pl.lit(f"the id is longer than the limit of {MAX_ID_CHARACTERS:,} characters"))
+        .otherwise(pl.coalesce("fault", residues.rejection(pl.col("suspect")), pl.lit("ok")))
+    )
+    records = (
+        with_header_columns(entries.lazy())
+        .with_columns(sequence=residues.without_stop(pl.col("residues")))
+        .with_columns(suspect=pl.when(residues.is_suspect(sequence)).then(sequence))
+        .with_columns(status=status)
+        .with_columns(
+            id_.str.head(MAX_ID_CHARACTERS),
+            pl.col("description").fill_null("").str.head(MAX_DESCRIPTION_CHARACTERS),
+            sequence=pl.when(pl.col("status") == "ok").then(sequence),
+        )
+        .with_columns(length=sequence.str.len_bytes())
+        .collect(engine="in-memory")
+    )
+    return records.with_columns(residues.digests(records["sequence"])).select(RECORD_SCHEMA.names())

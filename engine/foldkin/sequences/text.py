@@ -1,0 +1,96 @@
+"""An input's text, decompressed and decoded, in blocks of whole lines."""
+
+import io
+import lzma
+import sys
+import zlib
+from collections.abc import Generator, Iterable, Iterator
+from typing import Any, BinaryIO, TextIO
+
+import polars as pl
+from isal import isal_zlib
+from xopen import xopen
+
+from foldkin.errors import InputError
+from foldkin.storage import display_name, open_input
+
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
+
+BLOCK_CHARACTERS = 4_000_000
+MAX_LINE_CHARACTERS = 4_000_000  # At least a block, so that only a block's last line can exceed it.
+# Ends a line that was cut at the limit. Unicode sets this code point aside for internal use.
+CUT_MARK = "\uffff"
+
+# gzip and bz2 report damage as OSError. Failures of the transport arrive as StorageError.
+_DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error, isal_zlib.error, ZstdError)
+
+
+def read_blocks(uri: str) -> Generator[str, None, None]:
+    """Yield the text in blocks that end with a line feed, whatever the input's line ends.
+
+    Bytes that are not UTF-8 become escapes such as `\\xe9`, so that distinct ids stay distinct.
+    """
+    with open_input(uri) as raw:
+        try:
+            with (
+                xopen(io.BufferedReader(_Nameless(raw)), "rb", threads=0) as plain,
+                io.TextIOWrapper(plain, encoding="utf-8", errors="backslashreplace") as stream,
+            ):
+                while block := stream.read(BLOCK_CHARACTERS):
+                    # Files joined with `cat` have byte-order marks in the middle.
+                    yield _finish_line(block, stream).replace("\ufeff", "")
+        except _DAMAGE as error:
+            raise InputError(
+                f"{display_name(uri)} is a truncated or damaged compressed file ({error}). "
+                "Download or compress it again."
+            ) from error
+
+
+def numbered_lines(
+    blocks: Iterable[str], name: str, first_line: int
+) -> Iterator[tuple[pl.Series, int]]:
+    """Yield each block as its lines without indentation, and the number of the first of them."""
+    for block in blocks:
+        if (position := block.find("\0")) >= 0:
+            line = first_line + block.count("\n", 0, position)
+            raise InputError(
+                f"{name}, line {line}: expected text, found a zero byte. The file is damaged, or "
+                "part of it is binary or UTF-16. Fetch it again, or save it as UTF-8."
+            )
+        lines = pl.Series("text", [block]).str.split("\n")[0].head(-1).str.strip_chars_start()
+        yield lines, first_line
+        first_line += len(lines)
+
+
+def _finish_line(block: str, stream: TextIO) -> str:
+    """Read on to the end of the block's last line. What exceeds the limit is never held."""
+    started = len(block) - block.rfind("\n") - 1
+    if not started:
+        return block
+    room = MAX_LINE_CHARACTERS - started
+    rest = stream.readline(room + 1)
+    if rest.endswith("\n"):
+        return block + rest
+    if len(rest) <= room:
+        return block + rest + "\n"
+    while (skipped := stream.readline(MAX_LINE_CHARACTERS)) and not skipped.endswith("\n"):
+        pass
+    return block + rest + CUT_MARK + "\n"
+
+
+class _Nameless(io.RawIOBase):
+    """Hides a stream's name: xopen would trust its suffix over its content."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._stream.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
