@@ -16,6 +16,7 @@ from foldkin.storage.access import (
     open_input,
     open_output,
 )
+from foldkin.storage.disk import reporting
 from foldkin.storage.folder import PARTIAL_SUFFIX, FileInfo, Folder
 from foldkin.storage.locations import Location, display_name
 
@@ -31,4 +32,5 @@ __all__ = [
     "open_folder",
     "open_input",
     "open_output",
+    "reporting",
 ]

@@ -54,20 +54,24 @@ def open_output(uri: Location) -> AbstractContextManager[BinaryIO]:
     """
     if _is_writable_s3(uri):
         return s3_streams.open_output(os.fspath(uri))
-    return local_streams.open_output(_output_path(uri))
+    if os.fspath(uri) == STANDARD_STREAM:
+        return local_streams.open_standard_output()
+    return local_streams.open_output(_path(uri))
 
 
 def check_output(uri: Location) -> None:
     """Fail now, and not after hours of work, if `uri` cannot be written. Changes nothing."""
     if _is_writable_s3(uri):
         s3_streams.check_output(os.fspath(uri))
-    else:
-        local_streams.check_output(_output_path(uri))
+    elif os.fspath(uri) != STANDARD_STREAM:
+        local_streams.check_output(_path(uri))
 
 
 def is_stream(uri: Location) -> bool:
     """Say whether an output is a pipe or a device, whose name tells nothing of its format."""
-    return not _is_writable_s3(uri) and local_streams.is_stream(_output_path(uri))
+    if _is_writable_s3(uri):
+        return False
+    return os.fspath(uri) == STANDARD_STREAM or local_streams.is_stream(_path(uri))
 
 
 def _is_writable_s3(uri: Location) -> bool:
@@ -81,7 +85,3 @@ def _is_writable_s3(uri: Location) -> bool:
 def _path(uri: Location) -> Path:
     # No shell expands `~` in a job file. Unlike Path's, this form leaves a file named `~x` alone.
     return Path(os.path.expanduser(uri))  # noqa: PTH111
-
-
-def _output_path(uri: Location) -> Path:
-    return Path("/dev/stdout") if os.fspath(uri) == STANDARD_STREAM else _path(uri)

@@ -5,7 +5,7 @@ import os
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
@@ -18,7 +18,7 @@ _MOST_LINKS = 40  # Linux's limit on a chain of symbolic links
 class _File(io.FileIO):
     """Reports its own failures, so that errors of the code around it are never blamed on it."""
 
-    def __init__(self, file: Path | int, mode: str, shown_as: Path) -> None:
+    def __init__(self, file: Path | int, mode: str, shown_as: object) -> None:
         super().__init__(file, mode)
         self._shown_as = shown_as
 
@@ -103,14 +103,28 @@ def open_output(path: Path) -> Iterator[BinaryIO]:
                 raw.close()
 
 
+def open_standard_output() -> AbstractContextManager[BinaryIO]:
+    """Write past Python's own buffer, which would complain of a closed pipe again at exit."""
+    try:
+        descriptor = sys.stdout.fileno()
+    except io.UnsupportedOperation:  # A test runner is capturing it in memory.
+        return nullcontext(sys.stdout.buffer)
+    return _open_descriptor(descriptor, "standard output")
+
+
+def _open_descriptor(descriptor: int, shown_as: object) -> BinaryIO:
+    with reporting("write", shown_as):
+        sys.stdout.flush()
+        return io.BufferedWriter(_File(os.dup(descriptor), "w", shown_as))
+
+
 def _open_stream(path: Path) -> BinaryIO:
     descriptor = _descriptor_of(path)
+    if descriptor is not None:
+        # Opening it by name would truncate a file that the shell opened with >>.
+        return _open_descriptor(descriptor, path)
     with _blaming_user("write", path):
-        if descriptor is None:
-            return io.BufferedWriter(_File(path, "w", path))
-        # Opening by name would truncate a file that the shell opened with >>.
-        sys.stdout.flush()
-        return io.BufferedWriter(_File(os.dup(descriptor), "w", path))
+        return io.BufferedWriter(_File(path, "w", path))
 
 
 def _target_of(path: Path) -> Path:
