@@ -1,1 +1,44 @@
-"""Protein domain embeddings and CATH superfamily calls at a stated error rate."""
+"""Protein domain embeddings and CATH superfamily calls at a stated error rate.
+
+Each command of the `foldkin` program is a function of the same name here. They load on first use,
+so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from foldkin.errors import FoldkinError, InputError, RunError
+
+if TYPE_CHECKING:
+    from foldkin.commands.annotate import annotate
+    from foldkin.commands.diff import diff
+    from foldkin.commands.embed import embed
+    from foldkin.commands.gc import gc
+    from foldkin.commands.run import run
+    from foldkin.commands.status import status
+    from foldkin.commands.train import train
+    from foldkin.commands.verify import verify
+
+__all__ = [
+    "FoldkinError",
+    "InputError",
+    "RunError",
+    "annotate",
+    "diff",
+    "embed",
+    "gc",
+    "run",
+    "status",
+    "train",
+    "verify",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'foldkin' has no attribute {name!r}")
+    return getattr(import_module(f"foldkin.commands.{name}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

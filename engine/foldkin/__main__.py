@@ -1,0 +1,3 @@
+from foldkin.cli import main
+
+main()

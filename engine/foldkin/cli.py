@@ -1,0 +1,292 @@
+"""The `foldkin` program: options in, a call of the Python API, and an exit status out.
+
+Nothing heavy is imported until a command runs, so that `--help` is instant.
+"""
+
+import logging
+import signal
+import sys
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import foldkin
+from foldkin.errors import FoldkinError, InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def option(metavar: str, description: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=description, show_default=False)
+
+
+# Options default to None, and are passed on only if given, so each default stands once, in the API.
+# Places are text: a Path would turn s3://bucket into s3:/bucket.
+Inputs = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="INPUT",
+        help="FASTA or Stockholm files, compressed or not; folders; s3:// or https:// addresses; "
+        "or - for standard input. Leave out to use a stored --release.",
+        show_default=False,
+    ),
+]
+Output = Annotated[
+    str,
+    option(
+        "FILE",
+        "A .tsv, .csv or .parquet table. [default: TSV on standard output]",
+        "-o",
+        "--output",
+    ),
+]
+Text = str | None
+Store = Annotated[Text, option("DIR|s3://...", "Keep vectors and calls here, and reuse them.")]
+ExistingStore = Annotated[str, option("DIR|s3://...", "The store.")]
+Release = Annotated[Text, option("NAME", "The input's name in the store.")]
+Precision = Annotated[
+    Text,
+    option("NAME", "auto, fp32, bf16, fp16, int8 or fp8. [default: auto, the fastest faithful]"),
+]
+Workers = Annotated[int | None, option("N", "Worker processes. [default: one a GPU, or 1]")]
+Ray = Annotated[Text, option("ADDRESS", "Join this Ray cluster; `local` starts a private one.")]
+ShardTimeout = Annotated[
+    float | None, option("SECONDS", "Replace a Ray worker stuck for this long. [default: 1800]")
+]
+Summary = Annotated[Text, option("FILE", "Write the run's figures as JSON.")]
+Model = Annotated[Text, option("HUB_ID|DIR", "The language model. [default: ProtT5]")]
+Pooling = Annotated[Text, option("NAME", "mean, bos, eos or special. [default: mean]")]
+Layers = Annotated[Text, option("N,...", "Layers to pool, counted from 1. [default: the last]")]
+
+
+def _call(context: typer.Context, *, leave_out: tuple[str, ...] = ()) -> Any:
+    """Call the API function of the command's name with the options that were given."""
+    given = {
+        name: value
+        for name, value in context.params.items()
+        if value not in (None, [], ()) and name not in leave_out
+    }
+    if "layers" in given:
+        try:
+            given["layers"] = [int(layer) for layer in given["layers"].split(",")]
+        except ValueError:
+            raise InputError(
+                f"--layers takes numbers, as in 4,6,8, not {given['layers']!r}."
+            ) from None
+    return getattr(foldkin, str(context.command.name))(**given)
+
+
+def _write(table: "pl.DataFrame", output: str = "-") -> None:
+    from foldkin.tables import write_table
+
+    write_table([table], output)
+
+
+def _report(context: typer.Context, output: str) -> "pl.DataFrame":
+    from foldkin.tables import check_table_output
+
+    check_table_output(output)
+    table = _call(context, leave_out=("output",))
+    _write(table, output)
+    return table
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"foldkin {version('foldkin')}")
+        raise typer.Exit
+
+
+@app.callback()
+def program(
+    _: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Embed protein domains, and call their CATH superfamilies at a stated error rate."""
+
+
+@app.command()
+def annotate(
+    context: typer.Context,
+    inputs: Inputs = None,
+    output: Output = "-",
+    classifier: Annotated[
+        Text, option("NAME|PATH", "A bundled classifier or a file. [default: cath-esm2-35m]")
+    ] = None,
+    max_error: Annotated[
+        float | None, option("RATE", "Error rate allowed among accepted calls. [default: 0.005]")
+    ] = None,
+    unknown_share: Annotated[
+        float | None,
+        option("SHARE", "Share of the input from superfamilies not known to it. [default: 0.3]"),
+    ] = None,
+    names: Annotated[Text, option("FILE", "CATH's names file, for a `name` column.")] = None,
+    model: Annotated[
+        Text, option("HUB_ID|DIR", "Where the classifier's model is, if it has moved.")
+    ] = None,
+    store: Store = None,
+    release: Release = None,
+    precision: Precision = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    shard_timeout: ShardTimeout = None,
+    summary: Summary = None,
+) -> None:
+    """Call each domain's CATH superfamily."""
+    _call(context)
+
+
+@app.command()
+def embed(
+    context: typer.Context,
+    inputs: Inputs = None,
+    output: Annotated[
+        str,
+        option(
+            "FILE",
+            "A .parquet, .h5, .tsv or .csv file. [default: TSV on standard output]",
+            "-o",
+            "--output",
+        ),
+    ] = "-",
+    model: Model = None,
+    classifier: Annotated[
+        Text, option("NAME|PATH", "Use the model, pooling and layers of this classifier.")
+    ] = None,
+    pooling: Pooling = None,
+    layers: Layers = None,
+    store: Store = None,
+    release: Release = None,
+    precision: Precision = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    shard_timeout: ShardTimeout = None,
+    summary: Summary = None,
+) -> None:
+    """Turn each sequence into a vector."""
+    _call(context)
+
+
+@app.command()
+def train(
+    context: typer.Context,
+    inputs: Annotated[
+        list[str], Argument(metavar="TRAIN", help="Domains, each labelled by its second word.")
+    ],
+    validation: Annotated[
+        list[str], option("FILE", "Labelled domains for calibration. May be given more than once.")
+    ],
+    output: Annotated[str, option("FILE", "The classifier to write.", "-o", "--output")],
+    labels: Annotated[Text, option("TABLE", "Ids and labels, in place of the headers'.")] = None,
+    name: Annotated[Text, option("NAME", "Its name. [default: the file's]", "--name")] = None,
+    model: Model = None,
+    pooling: Pooling = None,
+    layers: Layers = None,
+    seed: Annotated[int | None, option("N", "Seeds the training. [default: 0]")] = None,
+    store: Store = None,
+    release: Release = None,
+    precision: Precision = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    shard_timeout: ShardTimeout = None,
+    summary: Summary = None,
+) -> None:
+    """Train and calibrate a classifier on labelled domains."""
+    _call(context)
+
+
+@app.command()
+def diff(
+    context: typer.Context,
+    old: Annotated[str, Argument(metavar="OLD", help="The earlier release.")],
+    new: Annotated[str, Argument(metavar="NEW", help="The later release, or the same one.")],
+    store: ExistingStore,
+    output: Output = "-",
+    classifier: Annotated[
+        Text, option("NAME|PATH", "Whose calls to compare, if a release has several classifiers'.")
+    ] = None,
+    new_classifier: Annotated[Text, option("NAME|PATH", "Another classifier for NEW.")] = None,
+) -> None:
+    """List the domains and calls that differ between two releases."""
+    _report(context, output)
+
+
+@app.command()
+def status(context: typer.Context, store: ExistingStore, output: Output = "-") -> None:
+    """Show each release's progress, rate and time left."""
+    _report(context, output)
+
+
+@app.command()
+def verify(context: typer.Context, store: ExistingStore, output: Output = "-") -> None:
+    """Check a store's checksums and completeness. Exits with 1 if it finds a problem."""
+    if _report(context, output).height:
+        raise typer.Exit(1)
+
+
+@app.command()
+def gc(
+    context: typer.Context,
+    store: ExistingStore,
+    drop: Annotated[
+        list[str] | None, option("RELEASE", "Remove this release. May be given more than once.")
+    ] = None,
+    delete: Annotated[
+        bool, Option("--delete", help="Carry the steps out. Without it they are only listed.")
+    ] = False,
+    output: Output = "-",
+) -> None:
+    """Drop releases, compact shards and delete unused files."""
+    _report(context, output)
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    job: Annotated[str, Argument(metavar="JOB.toml", help="The job file.")],
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the work left, and its estimated time and bytes.")
+    ] = False,
+    workers: Workers = None,
+    ray: Ray = None,
+) -> None:
+    """Run the job that a TOML file describes."""
+    if (table := _call(context)) is not None:
+        _write(table)
+
+
+def _terminate(*_: object) -> None:
+    # Schedulers repeat the signal, and a second one would cut the clean-up short.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    logger = logging.getLogger("foldkin")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        app(prog_name="foldkin")
+    except FoldkinError as error:
+        logger.error("Error: %s", error)
+        sys.exit(error.exit_status)
+    except SystemExit as stop:
+        if stop.code != 128 + signal.SIGINT:
+            raise
+        logger.error("Stopped. Finished work is kept, and the same command resumes it.")
+        terminated = signal.getsignal(signal.SIGTERM) == signal.SIG_IGN
+        sys.exit(128 + signal.SIGTERM if terminated else stop.code)

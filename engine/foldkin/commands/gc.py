@@ -1,0 +1,115 @@
+"""`foldkin gc`: drop releases, compact shards, and delete what nothing uses."""
+
+import logging
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext
+from os import PathLike
+
+import polars as pl
+
+from foldkin.errors import DamagedFileError, InputError, RunError
+from foldkin.store import Change, LeaseHolder, Shard, Store, live_leases
+from foldkin.store.compaction import Rewrite, needed_keys, plan_rewrites
+from foldkin.store.garbage import find_garbage
+from foldkin.store.manifests import Catalog
+
+logger = logging.getLogger(__name__)
+
+Step = tuple[str, str, int, int]
+STEP_SCHEMA = pl.Schema(
+    {"action": pl.String, "target": pl.String, "files": pl.Int64, "bytes": pl.Int64}
+)
+
+
+def gc(
+    store: str | PathLike[str], *, drop: str | Sequence[str] = (), delete: bool = False
+) -> pl.DataFrame:
+    """Tidy a store. It is safe beside running jobs, and changes nothing unless `delete` is set.
+
+    Args:
+        store: a folder or s3:// address.
+        drop: releases to remove, with the vectors and calls that no other release needs.
+        delete: carry the steps out. Without it they are only listed.
+
+    Returns:
+        The steps: `action`, `target`, and the `files` and `bytes` that each frees.
+    """
+    opened = Store(store, must_exist=True)
+    dropped = list(dict.fromkeys([drop] if isinstance(drop, str) else drop))
+    steps: list[Step] = []
+    for name in dropped:
+        files = opened.release(name).files()
+        steps.append(("drop", name, len(files), sum(file.size for file in files)))
+    _refuse_running(opened, dropped)
+    leftovers, _ = find_garbage(opened)
+
+    with LeaseHolder(opened) if delete else nullcontext():
+        if delete and dropped:
+            opened.commit(Change(removed_releases=dropped))
+        try:
+            steps += _compact(opened, set(opened.catalog.releases) - set(dropped), delete)
+        except DamagedFileError as damage:
+            raise RunError(
+                f"{damage}. Run `foldkin verify`, and the job that made that file, before `gc`."
+            ) from None
+        if delete:
+            opened.commit(_without_unused_classifiers)
+    if leftovers:
+        steps.append(("remove", "unused files", len(leftovers), sum(f.size for f in leftovers)))
+
+    if delete:
+        garbage, spared = find_garbage(opened)
+        opened.files.folder.delete(file.key for file in garbage)
+        logger.info("Deleted %d files.", len(garbage))
+        if spared:
+            logger.info(
+                "Running jobs may need %d unused files; a later gc takes them.", len(spared)
+            )
+    else:
+        logger.info("Nothing was changed. Add --delete to carry out these steps.")
+    return pl.DataFrame(steps, STEP_SCHEMA, orient="row")
+
+
+def _refuse_running(store: Store, releases: Collection[str]) -> None:
+    for lease in live_leases(store):
+        if lease.release in releases:
+            raise InputError(
+                f"a job is running on the release {lease.release!r}. Drop it once that has ended; "
+                "a killed job stops counting after two minutes."
+            )
+
+
+def _compact(store: Store, kept: set[str], delete: bool) -> Iterator[Step]:
+    fingerprints = {store.release(name).fingerprint for name in kept}
+    needed = needed_keys(store, kept)
+    for table in sorted({shard.table for shard in store.catalog.shards.values()}):
+        files = size = 0
+        for rewrite in list(plan_rewrites(store, table, needed)):
+            if delete and not _replace(store, rewrite, fingerprints):
+                logger.info("A new release may need rows of %s; a later gc compacts it.", table)
+                break
+            files += 2 * (len(rewrite.shards) - bool(rewrite.kept_rows))
+            size += sum(shard.size for shard in rewrite.shards) - rewrite.kept_bytes
+        if files or size:
+            yield "compact", table, files, size
+
+
+def _replace(store: Store, rewrite: Rewrite, fingerprints: set[str]) -> bool:
+    """Commit a rewrite, unless a release that came since it was planned may need what it drops."""
+    drops_rows = rewrite.kept_rows < sum(shard.rows for shard in rewrite.shards)
+    written: list[Shard] = rewrite.write(store.files)
+    old = [shard.data.key for shard in rewrite.shards]
+
+    def swap(now: Catalog) -> Change | None:
+        if drops_rows and any(r.fingerprint not in fingerprints for r in now.releases.values()):
+            return None
+        return Change(removed_shards=old, shards=written) if now.shards.keys() >= set(old) else None
+
+    store.commit(swap)
+    return store.catalog.shards.keys().isdisjoint(old)
+
+
+def _without_unused_classifiers(now: Catalog) -> Change | None:
+    used = {job.calls.classifier for job in now.jobs.values() if job.calls}
+    unused = sorted(now.classifiers.keys() - used)
+    return Change(removed_classifiers=unused) if unused else None

@@ -1,0 +1,48 @@
+"""The figures of a run, as `--summary` writes them."""
+
+from os import PathLike
+
+from pydantic import BaseModel, Field
+
+from foldkin.encoders import Precision
+from foldkin.storage import open_output
+
+
+class Summary(BaseModel):
+    """What a run read, computed and found. `unique` = `embedded` + `reused` + `failed`."""
+
+    release: str | None = Field(None, description="Its name, if the run was given a store.")
+    records: int = 0
+    rejected: int = Field(0, description="Records without a usable sequence.")
+    unique: int = Field(0, description="Distinct sequences.")
+    embedded: int = Field(0, description="Distinct sequences that this run embedded.")
+    reused: int = Field(0, description="Distinct sequences whose vectors were already stored.")
+    failed: int = Field(0, description="Distinct sequences that kept failing, and have no result.")
+    residues_embedded: int = 0
+    model: str = ""
+    pooling: str = ""
+    layers: list[int] = []
+    precisions: list[Precision] = Field([], description="Of the stored rows behind the result.")
+    workers: int = Field(0, description="Workers that finished a shard.")
+    seconds: float = 0
+    classifier: str | None = None
+    classified: int | None = Field(None, description="Distinct sequences that this run classified.")
+    max_error: float | None = None
+    unknown_share: float | None = None
+    accepted: int | None = Field(None, description="Records whose call is accepted.")
+    error_bound: float | None = Field(
+        None, description="95% upper bound on the error rate among accepted calls."
+    )
+
+    def write(self, uri: str | PathLike[str]) -> None:
+        with open_output(uri) as file:
+            file.write(self.model_dump_json(indent=2, exclude_none=True).encode() + b"\n")
+
+    def __str__(self) -> str:
+        text = (
+            f"{self.records:,} records, {self.unique:,} distinct sequences: "
+            f"{self.embedded:,} embedded, {self.reused:,} reused"
+        )
+        if self.accepted is not None:
+            text += f"; {self.accepted:,} calls accepted at an error rate of {self.max_error:g}"
+        return f"{text} ({self.seconds:.1f} s)."

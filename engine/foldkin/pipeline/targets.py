@@ -1,0 +1,139 @@
+"""What a run is to compute, worked out from its options and from its release's earlier jobs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import get_args
+
+from foldkin.classification import (
+    DEFAULT_CLASSIFIER,
+    DEFAULT_UNKNOWN_SHARE,
+    Classifier,
+    load_classifier,
+)
+from foldkin.encoders import DEFAULT_MODEL, Pooling, Space
+from foldkin.errors import DamagedFileError, InputError
+from foldkin.pipeline.models import Model
+from foldkin.pipeline.settings import RunSettings
+from foldkin.store import Job, Store
+from foldkin.store.manifests import CallSettings
+
+ClassifierChoice = str | PathLike[str] | Classifier
+
+
+@dataclass(frozen=True)
+class Target:
+    """Vectors of some layers of one model, and perhaps a classifier's calls on them."""
+
+    model: Model
+    pooling: Pooling = "mean"
+    layers: tuple[int, ...] | None = None  # None is the last.
+    space: Space | None = None  # None is whatever the model turns out to be.
+    classifier: Classifier | None = None
+    calls: CallSettings | None = None
+
+    def __post_init__(self) -> None:
+        if self.pooling not in get_args(Pooling):
+            choices = ", ".join(get_args(Pooling))
+            raise InputError(f"--pooling must be one of {choices}, not {self.pooling!r}.")
+        if self.layers is not None and not 0 < len(self.layers) == len(set(self.layers)):
+            raise InputError(f"--layers must name each layer once, not {list(self.layers)}.")
+
+    def job(self, release: str, space_name: str, space: Space) -> Job:
+        layers = self.layers or (space.depth,)
+        if not all(1 <= layer <= space.depth for layer in layers):
+            raise InputError(
+                f"{space.model} has layers 1 to {space.depth}, and --layers asks for "
+                f"{', '.join(map(str, layers))}."
+            )
+        return Job(release=release, space=space_name, layers=layers, calls=self.calls)
+
+    def __str__(self) -> str:
+        """The same for the same work, so that a run without a store finds its earlier part."""
+        return f"{self.space or self.model} {self.pooling} {self.layers} {bool(self.calls)}"
+
+
+def vector_target(
+    model: Model | None,
+    classifier: ClassifierChoice | None,
+    pooling: Pooling | None,
+    layers: Sequence[int] | None,
+    stored: RunSettings | None,
+) -> Target:
+    """The target of `embed`. `stored` is given when the input is a release already in a store."""
+    chosen_layers = None if layers is None else tuple(layers)
+    if classifier is not None:
+        target = _space_of(_loaded(classifier), model)
+        if pooling not in (None, target.pooling) or chosen_layers not in (None, target.layers):
+            raise InputError(
+                f"the classifier decides the space: {target.space}, layers {target.layers}. "
+                "Leave out the pooling and the layers, or the classifier."
+            )
+        return target
+    if model is None and stored is not None:
+        store, jobs = _earlier_jobs(stored)
+        spaces = {job.space: store.catalog.spaces[job.space] for job in jobs}
+        latest = {job.space: job for job in jobs if pooling in (None, spaces[job.space].pooling)}
+        if len(latest) == 1:
+            ((name, job),) = latest.items()
+            space = spaces[name]
+            return Target(space.model, space.pooling, chosen_layers or job.layers, space)
+        if spaces:
+            raise InputError(
+                f"the release {stored.release!r} has vectors of "
+                f"{' and '.join(map(str, spaces.values()))}. Give --model or --classifier."
+            )
+    return Target(model or DEFAULT_MODEL, pooling or "mean", chosen_layers)
+
+
+def call_target(
+    classifier: ClassifierChoice | None,
+    model: Model | None,
+    max_error: float,
+    unknown_share: float | None,
+    stored: RunSettings | None,
+) -> Target:
+    """The target of `annotate`. `stored` is as for `vector_target`."""
+    share = DEFAULT_UNKNOWN_SHARE if unknown_share is None else float(unknown_share)
+    if not 0 < max_error < 1:
+        raise InputError(f"--max-error is a rate between 0 and 1, such as 0.01, not {max_error}.")
+    if not 0 <= share < 1:
+        raise InputError(f"--unknown-share must be at least 0 and below 1, not {share}.")
+    if classifier is None and stored is not None:
+        classifier = _only_classifier(stored)
+    loaded = _loaded(classifier or DEFAULT_CLASSIFIER)
+    calls = CallSettings(
+        classifier=loaded.id, name=loaded.name, max_error=max_error, unknown_share=share
+    )
+    return replace(_space_of(loaded, model), classifier=loaded, calls=calls)
+
+
+def _loaded(classifier: ClassifierChoice) -> Classifier:
+    return classifier if isinstance(classifier, Classifier) else load_classifier(classifier)
+
+
+def _space_of(classifier: Classifier, model: Model | None) -> Target:
+    space = classifier.space
+    return Target(model or space.model, space.pooling, classifier.layers, space)
+
+
+def _earlier_jobs(settings: RunSettings) -> tuple[Store, list[Job]]:
+    store, release = settings.stored_release()
+    return store, store.catalog.jobs_of(release.name)
+
+
+def _only_classifier(settings: RunSettings) -> Classifier | None:
+    store, jobs = _earlier_jobs(settings)
+    names = {job.calls.classifier: job.calls.name for job in jobs if job.calls}
+    if not names:
+        return None
+    file = store.catalog.classifiers.get(next(iter(names)))
+    if len(names) == 1 and file is not None:
+        try:
+            return Classifier.from_bytes(store.files.read(file))
+        except DamagedFileError:
+            store.retire([file.key])
+    raise InputError(
+        f"the release {settings.release!r} was annotated with {' and '.join(names.values())}. "
+        "Give the one to use with --classifier."
+    )

@@ -1,0 +1,16 @@
+"""How much of a job its store holds."""
+
+import numpy as np
+
+from foldkin.store.locations import locate
+from foldkin.store.manifests import Job
+from foldkin.store.releases import RecordKeys
+from foldkin.store.store import Store
+
+
+def count_done(store: Store, job: Job, keys: RecordKeys) -> tuple[int, int | None]:
+    """The distinct sequences that have all the job's vectors, and those that have its call."""
+    distinct = keys.keys.filter(keys.distinct)
+    found = [locate(store, table, distinct).found for table in job.vector_tables]
+    called = int(locate(store, job.calls.table, distinct).found.sum()) if job.calls else None
+    return int(np.logical_and.reduce(found).sum()), called

@@ -1,0 +1,191 @@
+"""What a store's JSON files hold, and how manifests add up to a catalog."""
+
+from collections.abc import Iterator
+from typing import Final, Literal
+
+from pydantic import BaseModel, Field
+
+from foldkin.encoders import Precision, Space
+
+FORMAT_VERSION: Final = 1
+
+
+class StoredFile(BaseModel, frozen=True):
+    """An immutable file. Its name starts with the id of the run that wrote it."""
+
+    key: str = Field(description="Path from the store's root.")
+    size: int = Field(description="Bytes.")
+    checksum: str = Field(description="XXH3-128, in hexadecimal.")
+
+
+class Shard(BaseModel, frozen=True):
+    """Some rows of one table."""
+
+    table: str
+    rows: int
+    precision: Precision = Field(description="The narrowest arithmetic behind any of its rows.")
+    data: StoredFile
+    digests: StoredFile = Field(description="The digest column alone, so planning reads little.")
+
+    @property
+    def size(self) -> int:
+        return self.data.size + self.digests.size
+
+
+class ReleasePart(BaseModel, frozen=True):
+    """Consecutive records of a release, and their sequences in the same order."""
+
+    rows: int
+    records: StoredFile
+    sequences: StoredFile
+
+
+class Release(BaseModel, frozen=True):
+    """One input, in its own order."""
+
+    name: str
+    fingerprint: str = Field(description="Digest of the headers and sequences, in order.")
+    records: int
+    rejected: int
+    unique: int
+    parts: list[ReleasePart]
+    damaged: bool = False
+
+    def files(self) -> list[StoredFile]:
+        return [file for part in self.parts for file in (part.records, part.sequences)]
+
+
+class CallSettings(BaseModel, frozen=True):
+    """What decides the calls of a job."""
+
+    classifier: str = Field(description="The classifier's id.")
+    name: str
+    max_error: float
+    unknown_share: float
+
+    @property
+    def table(self) -> str:
+        return f"calls/{self.classifier[:24]}/unknown-{self.unknown_share}"
+
+
+class Job(BaseModel, frozen=True):
+    """What was asked of a release. It tells a complete result from an unfinished one."""
+
+    release: str
+    space: str
+    layers: tuple[int, ...]
+    calls: CallSettings | None = None
+    finished: bool = False
+    failed: int = Field(0, description="Distinct sequences that were isolated, and have no rows.")
+
+    @property
+    def vector_tables(self) -> list[str]:
+        return [f"vectors/{self.space}/layer-{layer}" for layer in self.layers]
+
+    @property
+    def tables(self) -> list[str]:
+        return self.vector_tables + ([self.calls.table] if self.calls else [])
+
+    @property
+    def id(self) -> str:
+        return " ".join([self.release, *sorted(self.tables)])
+
+
+class Change(BaseModel):
+    """One step of a store's history. Removals apply first; an entry replaces one of its name."""
+
+    removed_releases: list[str] = []
+    removed_shards: list[str] = Field([], description="Keys of their data files.")
+    removed_classifiers: list[str] = []
+    spaces: dict[str, Space] = {}
+    classifiers: dict[str, StoredFile] = {}
+    releases: list[Release] = []
+    jobs: list[Job] = []
+    shards: list[Shard] = []
+    rates: dict[str, float] = Field({}, description="Residues a second of one worker, by space.")
+
+    def files(self) -> Iterator[StoredFile]:
+        yield from self.classifiers.values()
+        for release in self.releases:
+            yield from release.files()
+        for shard in self.shards:
+            yield from (shard.data, shard.digests)
+
+
+class Manifest(BaseModel):
+    """`manifests/NUMBER.json`: created only if absent, which is what commits it."""
+
+    format: Literal[1] = FORMAT_VERSION
+    run: str
+    time: float = Field(description="Seconds since 1970.")
+    change: Change
+
+
+class Catalog(BaseModel):
+    """The sum of the manifests up to `number`. `snapshots/NUMBER.json` holds one."""
+
+    format: Literal[1] = FORMAT_VERSION
+    number: int = 0
+    spaces: dict[str, Space] = {}
+    classifiers: dict[str, StoredFile] = {}
+    releases: dict[str, Release] = {}
+    jobs: dict[str, Job] = {}
+    shards: dict[str, Shard] = {}
+    rates: dict[str, float] = {}
+
+    def apply(self, change: Change) -> None:
+        """Take in the next manifest's change."""
+        self.number += 1
+        for name in change.removed_releases:
+            self.releases.pop(name, None)
+            self.jobs = {key: job for key, job in self.jobs.items() if job.release != name}
+        for key in change.removed_shards:
+            self.shards.pop(key, None)
+        for key in change.removed_classifiers:
+            self.classifiers.pop(key, None)
+        self.spaces.update(change.spaces)
+        self.classifiers.update(change.classifiers)
+        self.releases.update((release.name, release) for release in change.releases)
+        self.shards.update((shard.data.key, shard) for shard in change.shards)
+        self.rates.update(change.rates)
+        for job in change.jobs:
+            self.jobs.pop(job.id, None)  # Keeps the jobs in the order of their last run.
+            if job.release in self.releases:
+                self.jobs[job.id] = job
+
+    def files(self) -> Iterator[StoredFile]:
+        releases, shards = list(self.releases.values()), list(self.shards.values())
+        return Change(classifiers=self.classifiers, releases=releases, shards=shards).files()
+
+    def jobs_of(self, release: str) -> list[Job]:
+        """The jobs of a release, the latest last."""
+        return [job for job in self.jobs.values() if job.release == release]
+
+    def find_space(self, space: Space) -> str | None:
+        return next((name for name, known in self.spaces.items() if known.matches(space)), None)
+
+
+class Progress(BaseModel, frozen=True):
+    """How far a running job's current stage has come."""
+
+    stage: str
+    unit: str
+    done: int
+    total: int | None
+    rate: float | None = Field(description="Units a second, over the last minutes.")
+
+    @property
+    def seconds_left(self) -> float | None:
+        return (self.total - self.done) / self.rate if self.rate and self.total else None
+
+
+class Lease(BaseModel):
+    """`leases/RUN.json`: renewed while a run lives, so that clean-ups spare what it uses."""
+
+    format: Literal[1] = FORMAT_VERSION
+    run: str
+    since: int = Field(description="The run uses no file that was gone by this manifest.")
+    expires: float = Field(0, description="Seconds since 1970.")
+    release: str | None = None
+    job: str | None = None
+    progress: Progress | None = None
