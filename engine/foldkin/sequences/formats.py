@@ -21,7 +21,7 @@ _CONVERT = "Convert it to protein FASTA."
 # Bytes that are not UTF-8 appear as their escapes.
 _NOT_TEXT = [
     (r"%PDF-", "a PDF document", "Export its content as plain text."),
-    (r"\\xff\\xfe|\\xfe\\xff|(.\0){4}|(\0.){4}", "UTF-16 or UTF-32 text", "Save it as UTF-8."),
+    (r"\\xff\\xfe|\\xfe\\xff|\0?([^\0]\0){4}", "UTF-16 or UTF-32 text", "Save it as UTF-8."),
     (r"PK\x03\x04", "a zip archive or an office document", "Unpack it, or save it as plain text."),
     (r"(?s:.{257})ustar", "a tar archive", "Unpack it and give its files."),
     (r"\{\\rtf", "an RTF document", "Save it as plain text."),
@@ -68,13 +68,15 @@ def find_first_record(head: str, name: str) -> FirstRecord:
 
 def is_sequence_file(head: str, name: str) -> bool:
     """Whether a file that was found in a folder is meant as input, by its suffix or its text."""
-    if PurePosixPath(_COMPRESSION_SUFFIX.sub("", name.lower())).suffix in _SEQUENCE_SUFFIXES:
+    suffix = PurePosixPath(_COMPRESSION_SUFFIX.sub("", name.lower())).suffix
+    if suffix in _SEQUENCE_SUFFIXES:
         return True
     found = _FIRST_RECORD.search(head)
-    if found is None or "\0" in head[: found.end()]:
+    # In Markdown, '>' starts a quotation.
+    if found is None or suffix == ".md" or "\0" in head[: found.end()]:
         return False
-    # Below other text, a '>' is as likely to be a quotation in a README.
-    return not head[: found.start()].strip() or bool(_PLAIN_RECORD.match(head, found.start()))
+    has_title = bool(head[: found.start()].strip())
+    return not (has_title and found[1]) or bool(_PLAIN_RECORD.match(head, found.start()))
 
 
 def _refuse(formats: list[tuple[str, str, str]], head: str, name: str, expected: str) -> None:

@@ -19,8 +19,8 @@ _PFAM_DESCRIPTION = r"^[^ ]+ PF[0-9]{5}(?:\.[0-9]+)?;"
 def split_headers(headers: pl.Series) -> pl.DataFrame:
     """Split each header, given without its `>`, into `id` (the first word) and `description`."""
     headers = headers.str.strip_chars()
-    end = headers.str.find(r"\s").fill_null(headers.str.len_bytes())  # In bytes.
-    ids = headers.cast(pl.Binary).bin.head(end).cast(pl.String)
+    # `extract` copies, so keeping the ids does not keep the text that they came from.
+    ids = headers.str.extract(r"^\S*", 0)
     return pl.DataFrame(
         {"id": ids, "description": headers.str.strip_prefix(ids).str.strip_chars_start()}
     )

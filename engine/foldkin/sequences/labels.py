@@ -1,109 +1,135 @@
 """Label tables, as people and spreadsheets save them."""
 
 import csv
-import io
+import logging
 import os
 import re
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from foldkin.errors import InputError
 from foldkin.sequences.formats import check_text
 from foldkin.sequences.text import read_blocks
 from foldkin.storage import display_name
 
+logger = logging.getLogger(__name__)
+
 # Column names in order of preference, compared without case, spaces or punctuation.
-_ID_NAMES = (
-    "id",
-    "identifier",
-    "domain",
-    "domainid",
-    "sequenceid",
-    "seqid",
-    "accession",
-    "entry",
-    "name",
-)
+_ID_NAMES = ("id", "identifier", "domainid", "sequenceid", "domain", "accession", "entry", "name")
 _LABEL_NAMES = ("label", "labels", "superfamily", "sf", "family", "class", "group")
-_DELIMITERS = "\t,;|"
-_TITLE_LINES = 50
+_DELIMITERS = "\t,; "
+_SNIFFED_LINES = 50
 
 
-class _Header(NamedTuple):
-    line: int  # Counted from 1.
+class _Layout(NamedTuple):
+    first_row: int  # Index of the first line below the header.
     delimiter: str
-    id_column: int
-    label_column: int
-    width: int
+    header: list[str]  # As `_column_names` gives it; empty when the table has none.
+    id_column: int = 0
+    label_column: int = 1
 
 
 def read_labels(path: str | os.PathLike) -> dict[str, str]:
     """Read a table of ids and labels, in file order. Both stay text, so `1.10` is not `1.1`.
 
-    The header row is the first that names an id column and a label column; what stands above it is
-    a title. Empty rows, and ids whose label is empty, are left out. The table is held in memory.
+    The header is the first row that names an id column and a label column, and what stands above
+    it is a title. A table of two columns needs none. Empty rows and ids without a label are left
+    out. The table is held in memory.
 
     Raises:
-        InputError: There is no such header, no label, a broken row, or an id with two labels.
+        InputError: The columns cannot be told, a row is broken, or an id has two labels.
     """
     name = display_name(path)
     text = "".join(read_blocks(os.fspath(path)))
     check_text(text, name, "a table of ids and labels")
-    lines = io.StringIO(text).readlines()
-    header = _find_header(lines, name)
-    rows = csv.reader(
-        lines[header.line - 1 :], delimiter=header.delimiter, skipinitialspace=True, strict=True
-    )
+    lines = [line + "\n" for line in text.split("\n")]
+    layout = _find_layout(lines[:_SNIFFED_LINES], name)
+    rows = _rows(lines[layout.first_row :], layout.delimiter, strict=True)
     labels: dict[str, str] = {}
+    unlabelled = []
     try:
-        titles = [cell.strip() for cell in next(rows)]
         for row in rows:
-            cells = [cell.strip() for cell in row]
-            if not any(cells) or cells == titles or cells[0].startswith("#"):
-                continue
-            _add_label(labels, cells, header)
+            id_, label = _id_and_label([cell.strip() for cell in row], layout)
+            if id_ and not label:
+                unlabelled.append(id_)
+            elif id_ and labels.setdefault(id_, label) != label:
+                raise csv.Error(
+                    f"the id {id_!r} is labelled {label!r} here and {labels[id_]!r} above. "
+                    "Keep one of the two"
+                )
     except csv.Error as error:
-        raise InputError(f"{name}, line {header.line - 1 + rows.line_num}: {error}.") from error
+        raise InputError(f"{name}, line {layout.first_row + rows.line_num}: {error}.") from error
     if not labels:
-        raise InputError(f"{name} has a header row but no labels below it.")
+        raise InputError(f"{name} holds no labels: expected rows of an id and its label.")
+    if unlabelled:
+        logger.warning(
+            "%s: rows with no label: %d, first %r.", name, len(unlabelled), unlabelled[0]
+        )
     return labels
 
 
-def _add_label(labels: dict[str, str], cells: list[str], header: _Header) -> None:
-    if any(cells[header.width :]):
+def _rows(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _column_names(cells: list[str]) -> list[str]:
+    return [re.sub(r"[\W_]", "", cell).lower() for cell in cells]
+
+
+def _id_and_label(cells: list[str], layout: _Layout) -> tuple[str, str]:
+    """A row's id and label. Both are empty for a comment or a repeated header."""
+    if not any(cells) or cells[0].startswith("#"):
+        return "", ""
+    width = len(layout.header) or 2
+    if any(cells[width:]):
         raise csv.Error(
-            f"expected {header.width} columns, found {len(cells)}. "
-            f"Put quotes around values that hold {header.delimiter!r}"
+            f"expected {width} columns, found {len(cells)}. "
+            f"Put quotes around values that hold {layout.delimiter!r}"
         )
-    cells = cells + [""] * (header.width - len(cells))
-    words, label = cells[header.id_column].removeprefix(">").split(), cells[header.label_column]
-    if not label:
-        return
-    if not words:
+    cells += [""] * (width - len(cells))
+    words, label = cells[layout.id_column].removeprefix(">").split(), cells[layout.label_column]
+    if label and not words:
         raise csv.Error(f"the label {label!r} has no id. Add the id, or delete the row")
-    # As in a FASTA header, the id is the first word.
-    if labels.setdefault(words[0], label) != label:
-        raise csv.Error(
-            f"the id {words[0]!r} is labelled {label!r} here and {labels[words[0]]!r} above. "
-            "Keep one of the two"
-        )
+    if not words or (label[:1].isalpha() and _column_names(cells) == layout.header):
+        return "", ""
+    return words[0], label  # As in a FASTA header, the id is the first word.
 
 
-def _find_header(lines: list[str], name: str) -> _Header:
-    for number, line in enumerate(lines[:_TITLE_LINES], start=1):
-        for delimiter in _DELIMITERS:
-            cells = next(
-                csv.reader(
-                    [line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True
-                )
-            )
-            names = [re.sub(r"[\W_]", "", cell).lower() for cell in cells]
-            ids = [names.index(known) for known in _ID_NAMES if known in names]
-            labels = [names.index(known) for known in _LABEL_NAMES if known in names]
-            if ids and labels:
-                return _Header(number, delimiter, ids[0], labels[0], len(names))
-    first = next(line for line in lines if line.strip()).strip()[:60]
+def _find_layout(lines: list[str], name: str) -> _Layout:
+    lines = [line[: csv.field_size_limit() // 2].rstrip(" \n") for line in lines]
+    for delimiter in _DELIMITERS:
+        rows = [_column_names(next(_rows([line], delimiter))) for line in lines]
+        data = [n for n, row in enumerate(rows) if any(row[1:]) and not lines[n].startswith("#")]
+        # A title can use the same words, so a row as wide as the data is preferred.
+        widths = {len(rows[n]) for n in data[-3:]}
+        headers = [
+            _Layout(number + 1, delimiter, row, id_column, label_column)
+            for number, row in enumerate(rows)
+            if (id_column := _column(row, _ID_NAMES)) is not None
+            and (label_column := _column(row, _LABEL_NAMES)) is not None
+        ]
+        if headers:
+            return next((found for found in headers if len(found.header) in widths), headers[0])
+        if 2 * len(data) > sum(map(any, rows)):  # Most rows hold this delimiter.
+            if any(any(rows[n][2:]) for n in data):
+                break
+            return _two_columns(data[0], delimiter, rows[data[0]])
+    first = "\n".join(lines).lstrip()[:60].partition("\n")[0]
     raise InputError(
         f"{name}: expected a header row with an id column ({', '.join(_ID_NAMES)}) and a label "
         f"column ({', '.join(_LABEL_NAMES)}), but the table begins {first!r}. "
         "Add a header row such as 'id,label', or rename the columns."
     )
+
+
+def _column(names: list[str], known: tuple[str, ...]) -> int | None:
+    return next((names.index(name) for name in known if name in names), None)
+
+
+def _two_columns(number: int, delimiter: str, names: list[str]) -> _Layout:
+    """One known name tells the other column too. With none, the rows are an id, then its label."""
+    if names[0] in _ID_NAMES or names[1] in _LABEL_NAMES:
+        return _Layout(number + 1, delimiter, names)
+    if names[1] in _ID_NAMES or names[0] in _LABEL_NAMES:
+        return _Layout(number + 1, delimiter, names, id_column=1, label_column=0)
+    return _Layout(number, delimiter, [])

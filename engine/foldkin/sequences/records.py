@@ -43,10 +43,9 @@ ENTRY_SCHEMA = pl.Schema(
 
 def as_entries(columns: pl.DataFrame, source: str) -> pl.DataFrame:
     """Fit a parser's columns to `ENTRY_SCHEMA`; those that it lacks are null."""
-    return columns.with_columns(source=pl.lit(source)).select(
-        pl.col(name).cast(dtype)
-        if name in {*columns.columns, "source"}
-        else pl.lit(None, dtype).alias(name)
+    columns = columns.with_columns(source=pl.lit(source))
+    return columns.select(
+        (pl.col(name) if name in columns else pl.lit(None)).cast(dtype).alias(name)
         for name, dtype in ENTRY_SCHEMA.items()
     )
 

@@ -5,8 +5,6 @@ import re
 import string
 
 import polars as pl
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from foldkin.sequences.text import CUT_MARK, MAX_LINE_CHARACTERS
 
@@ -45,7 +43,8 @@ def strip_layout(pieces: pl.Series, *, between: str = SEPARATOR) -> pl.Series:
 
 def without_stop(residues: pl.Expr) -> pl.Expr:
     """Drop the `*` that translation programs write after the last residue."""
-    return residues.str.strip_chars_end("*")
+    is_whole = residues.str.len_bytes() < MAX_HELD_RESIDUES
+    return pl.when(is_whole).then(residues.str.strip_chars_end("*")).otherwise(residues)
 
 
 def is_suspect(sequence: pl.Expr) -> pl.Expr:
@@ -97,7 +96,6 @@ def digests(sequences: pl.Series) -> pl.Series:
     """The first 16 bytes of each sequence's SHA-256; null for a null sequence."""
     sha256 = hashlib.sha256
     data = sequences.fill_null("").cast(pl.Binary).to_list()
-    hashes = pa.py_buffer(b"".join([sha256(sequence).digest() for sequence in data]))
-    whole = pa.Array.from_buffers(pa.binary(sha256().digest_size), len(data), [None, hashes])
-    digest = pl.Series(pc.binary_slice(whole, 0, DIGEST_BYTES))
-    return pl.select(digest=pl.when(sequences.is_not_null()).then(digest)).to_series()
+    hashes = pl.Series([sha256(sequence).digest() for sequence in data], dtype=pl.Binary)
+    digest = pl.when(sequences.is_not_null()).then(hashes.bin.head(DIGEST_BYTES))
+    return pl.select(digest=digest).to_series()

@@ -61,10 +61,11 @@ def _rows(lines: pl.Series, start: int) -> pl.DataFrame:
     is_piece = rows["kind"] == "piece"
     pieces, notes = rows.filter(is_piece), rows.filter(~is_piece)
     ids, aligned = split_headers(pieces["text"])
-    pieces = pieces.with_columns(id=_copied(ids), value=strip_layout(aligned))
-    # Both `#=GS id AC value` and `#=GF AC value` have their value two characters after the tag.
+    residues = _copied(strip_layout(aligned).str.head(MAX_HELD_RESIDUES))
+    pieces = pieces.with_columns(id=ids, value=residues)
+    # `#=GS id AC text` gives its id and `AC text`; `#=GF AC text` gives `AC` and `text`.
     subjects, rest = split_headers(notes["text"].str.slice(len("#=GS")))
-    notes = notes.with_columns(id=_copied(subjects), value=_copied(rest))
+    notes = notes.with_columns(id=subjects, value=_copied(rest))
     return pl.concat([pieces, notes]).drop("text").sort("line")
 
 
