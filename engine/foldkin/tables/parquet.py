@@ -1,4 +1,4 @@
-"""Parquet, with vectors as fixed-size lists."""
+"""Parquet that any reader opens."""
 
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -16,13 +16,18 @@ def write_parquet(batches: Iterator[pl.DataFrame], schema: pl.Schema, file: Bina
     scalars = [name for name, kind in schema.items() if not isinstance(kind, pl.Array)]
     with pq.ParquetWriter(
         file,
-        pl.DataFrame(schema=schema).to_arrow().schema,
+        _with_lists(pl.DataFrame(schema=schema)).to_arrow().schema,
         compression="zstd",
         use_dictionary=scalars,
         write_statistics=scalars,
     ) as writer:
         for group in _row_groups(batches):
-            writer.write_table(group.to_arrow())
+            writer.write_table(_with_lists(group).to_arrow())
+
+
+def _with_lists(rows: pl.DataFrame) -> pl.DataFrame:
+    # Older releases of pyarrow, and so of pandas, refuse a fixed-size list column with a null row.
+    return rows.with_columns(pl.selectors.array().arr.to_list())
 
 
 def _row_groups(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
