@@ -33,7 +33,7 @@ class Encoder(Protocol):
     """One model on one device. Layers count from 1, as in transformers' `hidden_states`."""
 
     def space(self, pooling: Pooling) -> Space:
-        """Describe the vectors that this pooling gives. Raises `InputError` if the model lacks it."""
+        """Describe the vectors of this pooling. Raises `InputError` if the model lacks it."""
 
     def tune(
         self,

@@ -1,0 +1,91 @@
+"""A checkpoint made runnable on one device, in any of the arithmetics that it supports."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from foldkin.encoders import Precision
+from foldkin.encoders.checkpoint import Checkpoint
+from foldkin.encoders.esm import is_esm, read_esm
+from foldkin.encoders.memo import Memo
+from foldkin.encoders.network import Block, Network, Projection
+from foldkin.encoders.t5 import is_prott5, read_prott5
+from foldkin.encoders.tokens import Alphabet, Batch
+
+Forward = Callable[[Batch], Iterator[Tensor]]
+"""Yields the fp32 states (tokens, width) of layer 1, layer 2 and so on."""
+
+FLOAT_TYPES: dict[Precision, torch.dtype] = {
+    "fp32": torch.float32,
+    "bf16": torch.bfloat16,
+    "fp16": torch.float16,
+}
+
+
+class Model(Protocol):
+    architecture: str
+    alphabet: Alphabet
+    width: int
+    depth: int
+    device: torch.device
+
+    def obstacle(self, precision: Precision) -> str | None:
+        """Say why this model cannot run in a precision that its device has, if it cannot."""
+
+    def prepare(self, precision: Precision, depth: int) -> Forward:
+        """Make the first `depth` layers ready for many batches."""
+
+    def reference(self, batch: Batch) -> Iterator[Tensor]:
+        """Run one batch in fp32, leaving what was prepared as it is."""
+
+
+class NativeModel:
+    """Our own network. It holds only the layers asked for, and in one precision at a time."""
+
+    def __init__(self, network: Network, memo: Memo) -> None:
+        self.architecture = network.architecture
+        self.alphabet = network.alphabet
+        self.width = network.token_vectors.shape[1]
+        self.depth = network.depth
+        self.device = network.token_vectors.device
+        self._network = network
+        self._memo = memo
+        self._precision: Precision = "fp32"
+        self._blocks: list[Block[Projection]] = []
+
+    def obstacle(self, precision: Precision) -> str | None:
+        if precision != "int8":
+            return None
+        from foldkin.encoders.int8 import find_obstacle
+
+        return find_obstacle()
+
+    def prepare(self, precision: Precision, depth: int) -> Forward:
+        if precision != self._precision:
+            self._precision, self._blocks = precision, []
+        dtype = FLOAT_TYPES.get(precision, torch.float32)
+        missing = range(len(self._blocks), depth)
+        if precision == "int8":
+            from foldkin.encoders.int8 import int8_blocks
+
+            self._blocks.extend(int8_blocks(self._network, missing, self._memo))
+        else:
+            self._blocks.extend(self._network.block(index, dtype) for index in missing)
+        return partial(self._network.states, blocks=self._blocks[:depth], dtype=dtype)
+
+    def reference(self, batch: Batch) -> Iterator[Tensor]:
+        # One block at a time: ProtT5 in fp32 would take 4.8 GB.
+        return self._network.states(batch, map(self._network.block, range(self.depth)))
+
+
+def open_model(checkpoint: Checkpoint, device: torch.device, memo: Memo) -> Model:
+    if is_esm(checkpoint.config):
+        return NativeModel(read_esm(checkpoint, device), memo)
+    if is_prott5(checkpoint.config):
+        return NativeModel(read_prott5(checkpoint, device), memo)
+    from foldkin.encoders.fallback import TransformersModel
+
+    return TransformersModel(checkpoint, device)

@@ -1,0 +1,130 @@
+"""Runs batches through a model, and pools its states into one vector a sequence."""
+
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import torch
+from torch.nn.functional import embedding_bag
+
+from foldkin.encoders.models import Forward, Model
+from foldkin.encoders.space import Pooling
+from foldkin.encoders.tokens import Batch, cut_windows, pack_batches
+from foldkin.errors import RunError
+
+_log = logging.getLogger(__name__)
+
+# Tokens a batch. A core wants its batch to stay in the cache; a GPU wants to be kept full.
+_CPU_BUDGET = 512
+_GPU_BUDGET = 16384
+# Building fp32 weights for each batch is repaid only by a large one.
+_REFERENCE_BUDGET = 4096
+
+
+class Pooler:
+    """Remembers the largest batch that the device has had room for."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._on_cpu = model.device.type == "cpu"
+        self._room = _GPU_BUDGET
+
+    def pool(
+        self, forward: Forward, sequences: Sequence[str], layers: Sequence[int], pooling: Pooling
+    ) -> np.ndarray:
+        """Return float32 vectors (layers, sequences, width) for ascending `layers`."""
+        if self._on_cpu:
+            return self._pool(forward, sequences, layers, pooling, _CPU_BUDGET, _map_over_cores)
+        return self._pool(forward, sequences, layers, pooling, _GPU_BUDGET, _map_in_turn)
+
+    def reference(
+        self, sequences: Sequence[str], layers: Sequence[int], pooling: Pooling
+    ) -> np.ndarray:
+        """Like `pool`, in fp32 and with little memory. It suits a few sequences."""
+        forward = self._model.reference
+        return self._pool(forward, sequences, layers, pooling, _REFERENCE_BUDGET, _map_in_turn)
+
+    def _pool(
+        self,
+        forward: Forward,
+        sequences: Sequence[str],
+        layers: Sequence[int],
+        pooling: Pooling,
+        budget: int,
+        map_batches: "BatchMap",
+    ) -> np.ndarray:
+        windows = cut_windows(sequences, self._model.alphabet, pooling)
+        batches = pack_batches(windows, min(budget, self._room))
+        totals = np.zeros((len(layers), len(sequences), self._model.width), np.float32)
+        counts = np.zeros((len(sequences), 1), np.float32)
+        results = map_batches(partial(self._sum_within_memory, forward, layers), batches)
+        # Overflow is the caller's to find and mend.
+        with np.errstate(invalid="ignore", over="ignore"):
+            for batch, sums in zip(batches, results, strict=True):
+                for place, window in enumerate(batch.windows):
+                    totals[:, window.sequence] += sums[:, place]
+                    counts[window.sequence] += len(window.pooled)
+            totals /= counts
+        return totals
+
+    def _sum_within_memory(
+        self, forward: Forward, layers: Sequence[int], batch: Batch
+    ) -> np.ndarray:
+        size = len(batch.windows) * max(batch.lengths)
+        if size <= self._room or len(batch.windows) == 1:
+            try:
+                return _sum_states(forward, layers, batch)
+            except torch.OutOfMemoryError as error:
+                if len(batch.windows) == 1:
+                    raise RunError(
+                        f"{self._model.device} has no memory left for even one sequence of {size} "
+                        "tokens. Free the device, or choose a smaller model"
+                    ) from error
+            # Only here, past the handler, has the traceback let go of the failed batch's tensors.
+            self._room = size // 2
+            _log.warning(
+                "%s is out of memory: batches shrink to %d tokens", self._model.device, self._room
+            )
+        parts = pack_batches(batch.windows, self._room)
+        return np.concatenate([self._sum_within_memory(forward, layers, part) for part in parts], 1)
+
+
+@torch.inference_mode()
+def _sum_states(forward: Forward, layers: Sequence[int], batch: Batch) -> np.ndarray:
+    """Sum each window's pooled tokens on the device: (layers, windows, width)."""
+    sums = []
+    places, starts = map(torch.from_numpy, batch.pooled())
+    for layer, states in zip(range(1, layers[-1] + 1), forward(batch), strict=False):
+        if layer in layers:
+            places, starts = places.to(states.device), starts.to(states.device)
+            sums.append(embedding_bag(places, states, starts, mode="sum"))
+    return torch.stack(sums).cpu().numpy()
+
+
+BatchMap = Callable[[Callable[[Batch], np.ndarray], list[Batch]], list[np.ndarray]]
+
+
+def _map_in_turn(run: Callable[[Batch], np.ndarray], batches: list[Batch]) -> list[np.ndarray]:
+    return list(map(run, batches))
+
+
+def _map_over_cores(run: Callable[[Batch], np.ndarray], batches: list[Batch]) -> list[np.ndarray]:
+    """Give each of torch's threads whole batches, so that no core ever waits for another."""
+    threads = torch.get_num_threads()
+    if threads == 1 or len(batches) <= threads // 2:
+        return _map_in_turn(run, batches)
+    pool = ThreadPoolExecutor(threads, "foldkin-batch", _use_one_core)
+    try:
+        return list(pool.map(run, batches))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        # The workers' setting also became the default for threads yet to start.
+        torch.set_num_threads(threads)
+
+
+def _use_one_core() -> None:
+    # torch sets a thread up on its first query, and would then undo an earlier setting.
+    torch.get_num_threads()
+    torch.set_num_threads(1)
