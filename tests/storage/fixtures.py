@@ -1,7 +1,7 @@
 """Fixtures that point foldkin, and the processes that it starts, at an S3 server on loopback.
 
-Import the ones that a test module needs. `proxy` needs `bucket` too, and `real_bucket` needs
-`minio_endpoint`.
+A folder's conftest.py imports the ones that it needs. `proxy` needs `bucket` too, and
+`real_bucket` needs `minio_endpoint`.
 """
 
 import os
@@ -12,6 +12,7 @@ import pytest
 from foldkin.storage import retries
 from tests.storage.proxy import FaultProxy
 from tests.storage.servers import aws_environment, make_bucket, minio_server, moto_endpoint
+from tests.storage.small_disk import CannotMountError, small_disk
 
 
 def use_endpoint(monkeypatch, endpoint):
@@ -53,3 +54,13 @@ def proxy(bucket, monkeypatch):
     with FaultProxy(os.environ["AWS_ENDPOINT_URL"]) as running:
         use_endpoint(monkeypatch, running.endpoint)
         yield running
+
+
+@pytest.fixture
+def megabyte_disk(tmp_path):
+    """A folder on a disk of 1 MiB."""
+    try:
+        with small_disk(tmp_path / "disk", 1 << 20) as folder:
+            yield folder
+    except CannotMountError as error:
+        pytest.skip(str(error))

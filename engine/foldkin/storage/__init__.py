@@ -18,6 +18,7 @@ from foldkin.storage.access import (
 )
 from foldkin.storage.disk import reporting
 from foldkin.storage.folder import PARTIAL_SUFFIX, FileInfo, Folder
+from foldkin.storage.local_streams import ReaderLeftError
 from foldkin.storage.locations import Location, display_name
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "FileInfo",
     "Folder",
     "Location",
+    "ReaderLeftError",
     "check_output",
     "display_name",
     "expand_input",

@@ -49,7 +49,7 @@ def open_input(uri: Location) -> AbstractContextManager[BinaryIO]:
 def open_output(uri: Location) -> AbstractContextManager[BinaryIO]:
     """Open a file that appears whole when the block succeeds. Otherwise the old one stays.
 
-    Pipes and devices are written as the bytes come, and raise `BrokenPipeError` when their reader
+    Pipes and devices are written as the bytes come, and raise `ReaderLeftError` when their reader
     leaves. Only a regular local file is seekable and readable.
     """
     if _is_writable_s3(uri):

@@ -21,8 +21,6 @@ def reporting(action: str, name: object) -> Iterator[None]:
     """Turn the operating system's errors into `StorageError`s that name the file."""
     try:
         yield
-    except BrokenPipeError:
-        raise  # Not a failure of storage: the reader has seen enough.
     except OSError as error:
         message = f"cannot {action} {name}: {error.strerror or error}"
         if error.errno in _ADVICE:

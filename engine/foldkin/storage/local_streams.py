@@ -9,10 +9,14 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
-from foldkin.errors import InputError
+from foldkin.errors import InputError, StorageError
 from foldkin.storage.disk import partial_beside, reporting, sync_folder
 
 _MOST_LINKS = 40  # Linux's limit on a chain of symbolic links
+
+
+class ReaderLeftError(StorageError):
+    """The program that was reading an output closed the pipe, as `head` does."""
 
 
 class _File(io.FileIO):
@@ -22,7 +26,7 @@ class _File(io.FileIO):
         super().__init__(file, mode)
         self._shown_as = shown_as
 
-    def readinto(self, buffer: Any, /) -> int | None:  # type: ignore[override]
+    def readinto(self, buffer: Any, /) -> int | None:
         with reporting("read", self._shown_as):
             return super().readinto(buffer)
 
@@ -32,7 +36,10 @@ class _File(io.FileIO):
 
     def write(self, data: Any, /) -> int:
         with reporting("write", self._shown_as):
-            return super().write(data)
+            try:
+                return super().write(data)
+            except BrokenPipeError:
+                raise ReaderLeftError(f"cannot write {self._shown_as}: its reader left") from None
 
 
 def expand_input(path: Path) -> list[str]:

@@ -7,8 +7,9 @@ is lost.
 
 import shutil
 import tempfile
-from collections.abc import Iterator
-from typing import BinaryIO
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 import polars as pl
@@ -32,10 +33,42 @@ def write_hdf5(batches: Iterator[pl.DataFrame], schema: pl.Schema, file: BinaryI
         shutil.copyfileobj(staged, file)
 
 
+class _Fuse:
+    """A file that keeps its first failure for later, and does nothing from then on.
+
+    HDF5 writes while it closes. If that fails it stays half open, and fails again at exit.
+    """
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._failure: BaseException | None = None
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return partial(self._call, getattr(self._file, name))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.check()
+
+    def check(self) -> None:
+        if self._failure is not None:
+            raise self._failure
+
+    def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        if self._failure is None:
+            try:
+                return method(*arguments)
+            except BaseException as error:
+                self._failure = error
+        return 0
+
+
 def _write_datasets(batches: Iterator[pl.DataFrame], schema: pl.Schema, file: BinaryIO) -> None:
     import h5py
 
-    with h5py.File(file, "w", track_order=True) as hdf5:
+    with _Fuse(file) as fuse, h5py.File(fuse, "w", track_order=True) as hdf5:
         datasets = []
         for column in pl.DataFrame(schema=schema):
             empty = _values(column)
@@ -55,6 +88,7 @@ def _write_datasets(batches: Iterator[pl.DataFrame], schema: pl.Schema, file: Bi
                 start = len(dataset)
                 dataset.resize(start + len(column), axis=0)
                 dataset[start:] = _values(column)
+            fuse.check()
 
 
 def _values(column: pl.Series) -> np.ndarray:

@@ -9,7 +9,14 @@ from typing import BinaryIO
 import polars as pl
 
 from foldkin.errors import InputError
-from foldkin.storage import Location, check_output, display_name, is_stream, open_output
+from foldkin.storage import (
+    Location,
+    ReaderLeftError,
+    check_output,
+    display_name,
+    is_stream,
+    open_output,
+)
 from foldkin.tables.hdf5 import write_hdf5
 from foldkin.tables.parquet import write_parquet
 from foldkin.tables.text import write_csv, write_tsv
@@ -37,7 +44,7 @@ def write_table(batches: Iterable[pl.DataFrame], output: Location | None) -> Non
     first = next(remaining)
     schema, everything = first.schema, chain([first], remaining)
     write = _writer_for(output or "-", vectors=pl.Array in schema.dtypes())
-    with suppress(BrokenPipeError), open_output(output or "-") as file:
+    with suppress(ReaderLeftError), open_output(output or "-") as file:
         write(everything, schema, file)
 
 
