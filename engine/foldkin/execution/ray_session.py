@@ -19,12 +19,13 @@ from unittest.mock import patch
 import ray
 from ray._common.network_utils import parse_address
 from ray._private import node, ray_constants, services, utils, worker
-from ray._raylet import AuthenticationTokenLoader, Config
+from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
 from foldkin.errors import InputError, RunError
 from foldkin.execution import hardware
 from foldkin.execution.environment import environment_kept
+from foldkin.execution.janitor import janitor
 
 CONNECT_SECONDS = 5
 # Only shards' rows and stages pass through it. Ray's default is 30% of the machine's memory.
@@ -64,13 +65,9 @@ def ray_session(address: str | None, workers: int | None) -> Iterator[bool]:
 
 def _start_private(stack: ExitStack, workers: int) -> None:
     root = tempfile.gettempdir()
-    folder = stack.enter_context(
-        tempfile.TemporaryDirectory(
-            prefix="foldkin-",
-            dir=root if len(os.fsencode(root)) <= LONGEST_TEMP_ROOT else "/tmp",
-            ignore_cleanup_errors=True,
-        )
-    )
+    fits = len(os.fsencode(root)) <= LONGEST_TEMP_ROOT
+    folder = tempfile.mkdtemp(prefix="foldkin-", dir=root if fits else "/tmp")
+    enrol = stack.enter_context(janitor(folder))
     stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
     stack.callback(_reload_settings)
     stack.callback(_disconnect)
@@ -99,6 +96,8 @@ def _start_private(stack: ExitStack, workers: int) -> None:
             logging_level=logging.ERROR,
             _temp_dir=folder,
         )
+    for _, process in worker.global_worker.node.live_processes():
+        enrol(process.pid)
 
 
 def _join(stack: ExitStack, address: str) -> None:
@@ -151,7 +150,7 @@ def _reload_settings() -> None:
 
 
 def _count_cores() -> int:
-    within_cgroup = max(1, utils.get_num_cpus(override_docker_cpu_warning=True))
+    within_cgroup = max(1, int(utils.get_num_cpus(override_docker_cpu_warning=True)))
     if sys.platform == "linux":
         return min(within_cgroup, len(os.sched_getaffinity(0)))
     return within_cgroup
