@@ -3,6 +3,9 @@ import gzip
 import io
 import lzma
 import sys
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import polars as pl
@@ -82,6 +85,7 @@ def test_a_damaged_stream_is_refused(tmp_path, compress):
         ("{\\rtf1\n>a\\\nMKVL}", "RTF"),
         (">P1;CRAB\nALPHA CRYSTALLIN\nMKVL*\n", "PIR"),
         ("LOCUS       NP_000509\n", "GenBank"),
+        (f"{UBIQUITIN}\n>b\nMKVL\n", "line 1: found a sequence above the first header"),
         (UBIQUITIN, "Put a line such as '>name'"),
     ],
     ids=lambda value: value if isinstance(value, str) and value.isalpha() else "",
@@ -115,9 +119,18 @@ def test_any_bytes_give_records_or_an_input_error(tmp_path_factory, start, parts
     assert (records["digest"].is_not_null() == (records["status"] == "ok")).all()
 
 
-def test_a_sequence_above_the_first_header_is_reported(tmp_path, caplog):
-    assert pairs(write(tmp_path / "a.fa", UBIQUITIN.encode() + b"\n" + FASTA)) == RECORDS
-    assert "above the first header" in caplog.text
+def test_mustard_is_not_a_tar_archive(tmp_path):
+    assert pairs(write(tmp_path / "a.fa", ">a".ljust(256) + "mustard\nMKVL\n")) == [("a", "MKVL")]
+
+
+def test_a_compressed_download(tmp_path):
+    write(tmp_path / "a.gz", gzip.compress(FASTA))
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/a.gz"
+        records = read(f"{url}?token=secret")
+    assert records.select("id", "sequence", "source").rows() == [(*row, url) for row in RECORDS]
 
 
 def test_a_folder_gives_its_sequence_files_and_names_the_rest(tmp_path, caplog):

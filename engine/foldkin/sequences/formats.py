@@ -10,6 +10,7 @@ STOCKHOLM_HEADER = r"^#[ \t]*STOCKHOLM[ \t]+[0-9]"
 
 _FIRST_RECORD = re.compile(rf"^[^\S\n]*(?:(>)|{STOCKHOLM_HEADER[1:]})", re.MULTILINE)
 _PLAIN_RECORD = re.compile(r"\s*>.*\s+[A-Za-z.*-]{10,}[ \t]*\n")
+_BARE_SEQUENCE = re.compile(r"^(?:[A-Z]{20,}|[a-z]{20,})\*?[ \t]*$", re.MULTILINE)
 _SEQUENCE_SUFFIXES = frozenset(
     {".fasta", ".fa", ".faa", ".fas", ".fsa", ".fst", ".mfa", ".afa", ".a2m", ".a3m", ".pep"}
     | {".pro", ".aa", ".sto", ".sth", ".stk", ".stockholm", ".seed", ".full"}
@@ -23,10 +24,14 @@ _NOT_TEXT = [
     (r"%PDF-", "a PDF document", "Export its content as plain text."),
     (r"\\xff\\xfe|\\xfe\\xff|\0?([^\0]\0){4}", "UTF-16 or UTF-32 text", "Save it as UTF-8."),
     (r"PK\x03\x04", "a zip archive or an office document", "Unpack it, or save it as plain text."),
-    (r"(?s:.{257})ustar", "a tar archive", "Unpack it and give its files."),
+    (r"(?s:.{257})ustar *\0", "a tar archive", "Unpack it and give its files."),
     (r"\{\\rtf", "an RTF document", "Save it as plain text."),
     (r"(?i:\s*<(!doctype|html|\?xml))", "an HTML or XML page", "Download the raw file."),
-    (r"[^\0]{0,1000}\0", "a binary file", "Give a text file, plain or gzip, bzip2, xz or zstd."),
+    (
+        r"[^\0]{0,1000}\0",
+        "zero bytes, as in a binary file",
+        "Give a text file, plain or gzip, bzip2, xz or zstd.",
+    ),
 ]
 _OTHER_FORMATS = [
     (r"\s*@.*\n([A-Za-z.*-]*\n)+\+", "FASTQ (sequencing reads)", "Give protein sequences."),
@@ -42,6 +47,7 @@ _SNIFFED_CHARACTERS = 100_000
 
 class FirstRecord(NamedTuple):
     offset: int  # In characters; always the start of a line.
+    line: int  # Counted from 1.
     is_fasta: bool  # Else Stockholm.
 
 
@@ -58,7 +64,14 @@ def find_first_record(head: str, name: str) -> FirstRecord:
     check_text(head, name, expected)
     _refuse(_OTHER_FORMATS, head, name, expected)
     if found := _FIRST_RECORD.search(head):
-        return FirstRecord(found.start(), is_fasta=found[1] is not None)
+        title = head[: found.start()]
+        if stray := _BARE_SEQUENCE.search(title):
+            line = 1 + title.count("\n", 0, stray.start())
+            raise InputError(
+                f"{name}, line {line}: found a sequence above the first header. Put a line such as "
+                "'>name' above it, or check whether the start of the file is missing."
+            )
+        return FirstRecord(len(title), 1 + title.count("\n"), is_fasta=found[1] is not None)
     first_line = head.lstrip()[:40].partition("\n")[0]
     raise InputError(
         f"{name}: expected {expected}, found no line that starts with '>' or '# STOCKHOLM 1.0'. "

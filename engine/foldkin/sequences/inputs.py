@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain, islice
@@ -27,7 +26,6 @@ BATCH_BYTES = 12_000_000
 _ROW_BYTES = 100  # What a record costs beside its text.
 _MAPPING_NAME = "<mapping>"
 _MAPPING_ROWS = 20_000
-_HEADERLESS_SEQUENCE = re.compile(r"^[A-Za-z]{30,}\*?$", re.MULTILINE)
 
 
 def read_records(inputs: Inputs) -> Iterator[pl.DataFrame]:
@@ -70,18 +68,16 @@ def _named_entries(
 
 
 def _file_entries(uri: str, *, in_folder: bool) -> Iterator[pl.DataFrame]:
+    # A file name need not be valid UTF-8, but a table's strings must be.
     name = display_name(uri).encode(errors="backslashreplace").decode()
     with closing(read_blocks(uri)) as blocks:
         head = next(blocks, "")
         if in_folder and not is_sequence_file(head, name):
             logger.warning("Skipped %s: it is not a FASTA or Stockholm file.", name)
             return
-        offset, is_fasta = find_first_record(head, name)
-        title = head[:offset]
-        if _HEADERLESS_SEQUENCE.search(title):
-            logger.warning("%s: skipped what looks like a sequence above the first header.", name)
+        offset, line, is_fasta = find_first_record(head, name)
         parse = parse_fasta if is_fasta else parse_stockholm
-        entries = parse(chain([head[offset:]], blocks), name, first_line=1 + title.count("\n"))
+        entries = parse(chain([head[offset:]], blocks), name, line)
         yield from _proteins(entries, name)
 
 

@@ -52,6 +52,7 @@ def as_entries(columns: pl.DataFrame, source: str) -> pl.DataFrame:
 
 def to_records(entries: pl.DataFrame) -> pl.DataFrame:
     """Accept or reject each entry, and add its digest and header columns."""
+    entries = entries.with_columns(sequence=residues.without_stop(pl.col("residues")))
     id_, sequence = pl.col("id"), pl.col("sequence")
     status = (
         pl.when(id_ == "")
@@ -62,8 +63,7 @@ def to_records(entries: pl.DataFrame) -> pl.DataFrame:
     )
     records = (
         with_header_columns(entries.lazy())
-        .with_columns(sequence=residues.without_stop(pl.col("residues")))
-        .with_columns(suspect=pl.when(residues.is_suspect(sequence)).then(sequence))
+        .with_columns(suspect=residues.suspects(entries["sequence"]))
         .with_columns(status=status)
         .with_columns(
             id_.str.head(MAX_ID_CHARACTERS),

@@ -4,6 +4,7 @@ import hashlib
 import re
 import string
 
+import numpy as np
 import polars as pl
 
 from foldkin.sequences.text import CUT_MARK, MAX_LINE_CHARACTERS
@@ -47,10 +48,13 @@ def without_stop(residues: pl.Expr) -> pl.Expr:
     return pl.when(is_whole).then(residues.str.strip_chars_end("*")).otherwise(residues)
 
 
-def is_suspect(sequence: pl.Expr) -> pl.Expr:
-    """A quick test that holds for every sequence that has a `rejection`, and for few others."""
-    ordinary = sequence.str.contains("^[ACGTUN]*[BDEFH-MO-SV-Z][A-Z]*$")
-    return ~ordinary | (sequence.str.len_bytes() > MAX_RESIDUES)
+def suspects(sequences: pl.Series) -> pl.Series:
+    """The sequences that may have a `rejection`, with null for the rest. Much quicker than it."""
+    suspect = ~sequences.str.contains("[^ACGTUN]") | (sequences.str.len_bytes() > MAX_RESIDUES)
+    letters = np.frombuffer(sequences.str.join("").cast(pl.Binary).item(), np.uint8)
+    if letters.size and not ord("A") <= letters.min() <= letters.max() <= ord("Z"):
+        suspect |= sequences.str.contains("[^A-Z]")
+    return sequences.set(~suspect, None)
 
 
 def rejection(sequence: pl.Expr) -> pl.Expr:

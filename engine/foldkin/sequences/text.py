@@ -25,7 +25,7 @@ MAX_LINE_CHARACTERS = 4_000_000  # At least a block, so that only a block's last
 CUT_MARK = "\uffff"
 
 # gzip and bz2 report damage as OSError. Failures of the transport arrive as StorageError.
-_DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error, isal_zlib.error, ZstdError)
+_DAMAGE: Any = (EOFError, OSError, lzma.LZMAError, zlib.error, isal_zlib.error, ZstdError)
 
 
 def read_blocks(uri: str) -> Generator[str, None, None]:
