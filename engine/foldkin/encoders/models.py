@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
 from typing import Protocol
 
 import torch
@@ -59,9 +60,11 @@ class NativeModel:
     def obstacle(self, precision: Precision) -> str | None:
         if precision != "int8":
             return None
-        from foldkin.encoders.int8 import find_obstacle
+        if find_spec("numba") is None:
+            return "it needs numba (pip install numba)"
+        from foldkin.encoders.int8.products import fastest_product
 
-        return find_obstacle()
+        return None if fastest_product() else "this CPU has no fast int8 matrix product"
 
     def prepare(self, precision: Precision, depth: int) -> Forward:
         if precision != self._precision:
@@ -69,9 +72,9 @@ class NativeModel:
         dtype = FLOAT_TYPES.get(precision, torch.float32)
         missing = range(len(self._blocks), depth)
         if precision == "int8":
-            from foldkin.encoders.int8 import int8_blocks
+            from foldkin.encoders.int8.linear import quantise_blocks
 
-            self._blocks.extend(int8_blocks(self._network, missing, self._memo))
+            self._blocks.extend(quantise_blocks(self._network, missing, self._memo))
         else:
             self._blocks.extend(self._network.block(index, dtype) for index in missing)
         return partial(self._network.states, blocks=self._blocks[:depth], dtype=dtype)

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import torch
 from torch.nn.functional import embedding_bag
 
+from foldkin.encoders.cores import map_over_cores
 from foldkin.encoders.models import Forward, Model
 from foldkin.encoders.space import Pooling
 from foldkin.encoders.tokens import Batch, cut_windows, pack_batches
@@ -36,7 +36,7 @@ class Pooler:
     ) -> np.ndarray:
         """Return float32 vectors (layers, sequences, width) for ascending `layers`."""
         if self._on_cpu:
-            return self._pool(forward, sequences, layers, pooling, _CPU_BUDGET, _map_over_cores)
+            return self._pool(forward, sequences, layers, pooling, _CPU_BUDGET, _map_on_cpu)
         return self._pool(forward, sequences, layers, pooling, _GPU_BUDGET, _map_in_turn)
 
     def reference(
@@ -110,21 +110,7 @@ def _map_in_turn(run: Callable[[Batch], np.ndarray], batches: list[Batch]) -> li
     return list(map(run, batches))
 
 
-def _map_over_cores(run: Callable[[Batch], np.ndarray], batches: list[Batch]) -> list[np.ndarray]:
-    """Give each of torch's threads whole batches, so that no core ever waits for another."""
-    threads = torch.get_num_threads()
-    if threads == 1 or len(batches) <= threads // 2:
-        return _map_in_turn(run, batches)
-    pool = ThreadPoolExecutor(threads, "foldkin-batch", _use_one_core)
-    try:
-        return list(pool.map(run, batches))
-    finally:
-        pool.shutdown(cancel_futures=True)
-        # The workers' setting also became the default for threads yet to start.
-        torch.set_num_threads(threads)
-
-
-def _use_one_core() -> None:
-    # torch sets a thread up on its first query, and would then undo an earlier setting.
-    torch.get_num_threads()
-    torch.set_num_threads(1)
+def _map_on_cpu(run: Callable[[Batch], np.ndarray], batches: list[Batch]) -> list[np.ndarray]:
+    # With too few batches to go round, torch's own threads share each product instead.
+    enough = len(batches) > max(1, torch.get_num_threads() // 2)
+    return map_over_cores(run, batches) if enough else _map_in_turn(run, batches)

@@ -1,0 +1,21 @@
+"""How the int8 kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# Sums may be reordered and fused, but infinities and NaNs must survive to be noticed.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile on first use, for this CPU, and keep the code beside Python's own bytecode."""
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # Nowhere to write, as in a read-only container.
+        return numba.njit(**_OPTIONS)(function)
