@@ -2,10 +2,12 @@
 
 import time
 
-from foldkin.storage import FileInfo
+from foldkin.storage import PARTIAL_SUFFIX, FileInfo
 from foldkin.store.files import DATA_FOLDERS, writer_of
 from foldkin.store.leases import lease_key, read_leases
 from foldkin.store.store import Store
+
+_ABANDONED_SECONDS = 3600
 
 
 def find_garbage(store: Store) -> tuple[list[FileInfo], list[FileInfo]]:
@@ -30,6 +32,13 @@ def find_garbage(store: Store) -> tuple[list[FileInfo], list[FileInfo]]:
 
     expired = {lease_key(lease.run) for lease in leases if lease.run not in running}
     garbage += [file for file in folder.list("leases/") if file.key in expired]
+    # These temporary files do not name their writer, so only age tells that it is dead.
+    garbage += [
+        file
+        for name in ("leases/", "manifests/", "snapshots/")
+        for file in folder.list(name)
+        if file.key.endswith(PARTIAL_SUFFIX) and file.modified < now - _ABANDONED_SECONDS
+    ]
     return garbage, spared
 
 

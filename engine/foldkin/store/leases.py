@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Self
 
 from foldkin.errors import StorageError
+from foldkin.storage import PARTIAL_SUFFIX
 from foldkin.store.manifests import Lease
 from foldkin.store.store import Store
 
@@ -26,6 +27,8 @@ def read_leases(store: Store) -> list[Lease]:
     """The leases of all other runs, expired ones too."""
     leases = []
     for file in store.files.folder.list("leases/"):
+        if file.key.endswith(PARTIAL_SUFFIX):
+            continue  # A renewal under way, which would show its run twice.
         with suppress(FileNotFoundError, ValueError):
             leases.append(Lease.model_validate_json(store.files.folder.read(file.key)))
     return [lease for lease in leases if lease.run != store.files.run]
