@@ -30,3 +30,20 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture
+def bench(tmp_path):
+    from tests.workbench import Workbench
+
+    return Workbench(tmp_path)
+
+
+@pytest.fixture
+def small_shards(monkeypatch):
+    """Shards of 16 rows and batches of 24, so that a small input crosses many boundaries."""
+    monkeypatch.setattr("foldkin.pipeline.embedding.MAX_SHARD_ROWS", 16)
+    monkeypatch.setattr("foldkin.pipeline.classifying.MAX_SHARD_ROWS", 16)
+    monkeypatch.setattr("foldkin.pipeline.rows.CALL_BATCH_ROWS", 24)
+    monkeypatch.setattr("foldkin.pipeline.rows.BATCH_VALUES", 24 * 32)
+    monkeypatch.setattr("foldkin.commands.diff.CALL_BATCH_ROWS", 24)

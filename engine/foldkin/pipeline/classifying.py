@@ -17,6 +17,11 @@ CALL_SCHEMA = pl.Schema(
 )
 
 
+def accepted(settings: CallSettings) -> pl.Expr:
+    """Not stored, so that another error rate needs no new calls."""
+    return (pl.col("expected_error") <= settings.max_error).fill_null(False).alias("accepted")
+
+
 @dataclass
 class StoredVectors:
     digests: pl.Series

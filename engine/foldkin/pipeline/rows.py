@@ -6,7 +6,7 @@ from itertools import islice
 import polars as pl
 
 from foldkin.encoders import Space
-from foldkin.pipeline.classifying import CALL_SCHEMA
+from foldkin.pipeline.classifying import CALL_SCHEMA, accepted
 from foldkin.store import Job, Locations, Release
 from foldkin.store.files import Files
 from foldkin.store.locations import as_keys, read_located
@@ -15,7 +15,7 @@ from foldkin.store.releases import read_columns
 BATCH_VALUES = 2**24
 CALL_BATCH_ROWS = 2**19
 
-_HEADER_COLUMNS = ("accession", "range", "family")
+RECORD_COLUMNS = ("status", "length", "windowed", "accession", "range", "family")
 
 
 def result_tables(job: Job) -> list[str]:
@@ -40,7 +40,7 @@ def read_rows(
     else:
         schema = pl.Schema({"embedding": pl.Array(pl.Float32, space.width)})
         batch_rows = max(1, BATCH_VALUES // (space.width * len(job.layers)))
-    columns = ["id", "status", "length", *_HEADER_COLUMNS, *(["digest"] if failures.height else [])]
+    columns = ["id", "digest", *(name for name in RECORD_COLUMNS if name != "windowed")]
     records = islice(read_columns(files, release, columns, batch_rows), skip, None)
     tables = [read_located(files, at[skip * batch_rows :], schema, batch_rows) for at in locations]
     for batch, *results in zip(records, *tables, strict=True):
@@ -52,18 +52,11 @@ def read_rows(
             )
             batch = batch.with_columns(status=pl.coalesce("failed: " + reasons, "status"))
         if job.calls:
-            accepted = (pl.col("expected_error") <= job.calls.max_error).fill_null(False)
-            result = results[0].with_columns(accepted=accepted)
+            result = results[0].with_columns(accepted(job.calls))
         else:
             result = _side_by_side(results)
-        yield batch.select(
-            "id",
-            *result,
-            "status",
-            "length",
-            (pl.col("length") > space.window).alias("windowed"),
-            *_HEADER_COLUMNS,
-        )
+        batch = batch.with_columns(windowed=pl.col("length") > space.window)
+        yield batch.select("id", *result, *RECORD_COLUMNS)
 
 
 def _side_by_side(layers: list[pl.DataFrame]) -> pl.DataFrame:

@@ -26,7 +26,7 @@ from foldkin.store.drafts import Draft
 from foldkin.store.files import Files
 from foldkin.store.leases import lease_key
 from foldkin.store.releases import RecordKeys, read_keys
-from foldkin.store.scratch import scratch_store
+from foldkin.store.scratch import scratch_folder, scratch_store
 from foldkin.store.spool import Spool
 
 logger = logging.getLogger(__name__)
@@ -56,7 +56,8 @@ def open_run(inputs: Inputs | None, target: Target, settings: RunSettings) -> It
             # A store that cannot be opened should show before a long input is read.
             given = None if settings.store is None else Store(settings.store)
             draft = read_draft(inputs, stack.enter_context(Spool()))
-            store = given or stack.enter_context(scratch_store(f"{draft.fingerprint} {target}"))
+            scratch = scratch_store(scratch_folder(draft.fingerprint, target))
+            store = given or stack.enter_context(scratch)
             name = settings.release or draft.default_name
         holder = stack.enter_context(LeaseHolder(store, name))
         stack.callback(unload_model, store.files.run)

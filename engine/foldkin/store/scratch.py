@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import xxhash
 from filelock import FileLock, Timeout
@@ -15,10 +16,14 @@ from foldkin.store.store import Store
 logger = logging.getLogger(__name__)
 
 
+def scratch_folder(fingerprint: str, work: object) -> Path:
+    """The place in the user's cache that the same work on the same input finds again."""
+    return cache_folder() / "runs" / xxhash.xxh3_128_hexdigest(f"{fingerprint} {work}".encode())
+
+
 @contextmanager
-def scratch_store(work: str) -> Iterator[Store]:
-    """A store in the user's cache that the same `work` finds again. Success removes it."""
-    folder = cache_folder() / "runs" / xxhash.xxh3_128_hexdigest(work.encode())
+def scratch_store(folder: Path) -> Iterator[Store]:
+    """A store for one run at a time, which is removed when that run succeeds."""
     lock = FileLock(folder.with_suffix(".lock"))
     try:
         lock.acquire(blocking=False)

@@ -1,0 +1,178 @@
+"""Job files: a command and its options in TOML, to be kept beside the data and run again."""
+
+import difflib
+import os
+import posixpath
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+)
+
+from foldkin.classification import DEFAULT_MAX_ERROR
+from foldkin.encoders import Pooling, Precision
+from foldkin.errors import InputError
+from foldkin.pipeline import DEFAULT_SHARD_TIMEOUT
+from foldkin.storage import Location, display_name, open_input
+
+MAX_BYTES = 2**20
+
+
+def _beside_job(place: str, info: ValidationInfo) -> str:
+    if place == "-" or "://" in place:
+        return place
+    return posixpath.join(str(info.context), os.fspath(Path(place).expanduser()))
+
+
+def _beside_job_unless_name(place: str, info: ValidationInfo) -> str:
+    """Bundled classifiers and hub ids are names, and stay as they are."""
+    path = _beside_job(place, info)
+    is_path = place.endswith(".safetensors") or place.startswith((".", "~")) or Path(path).exists()
+    return path if is_path else place
+
+
+Place = Annotated[str, Field(min_length=1), AfterValidator(_beside_job)]
+Places = Annotated[
+    list[Place],
+    BeforeValidator(
+        lambda places: [places] if isinstance(places, str) else places,
+        json_schema_input_type=str | list[str],
+    ),
+    Field(min_length=1),
+]
+NameOrPlace = Annotated[str, Field(min_length=1), AfterValidator(_beside_job_unless_name)]
+Layers = Annotated[list[Annotated[int, Field(ge=1)]], Field(min_length=1)]
+
+
+class _Table(BaseModel, extra="forbid", strict=True):
+    pass
+
+
+class Diff(_Table):
+    """After the job, list what changed since an earlier release in the same store."""
+
+    old: str = Field(description="The earlier release.")
+    output: Place
+    classifier: NameOrPlace | None = Field(
+        None, description="Whose calls on the earlier release to use. By default the job's."
+    )
+
+
+class Estimate(_Table):
+    """What `--dry-run` should assume."""
+
+    residues_per_second: float = Field(gt=0, description="The speed of one worker.")
+
+
+class _Job(_Table):
+    model: NameOrPlace | None = Field(None, description="A hub id or a folder.")
+    store: Place | None = Field(None, description="A folder or an s3:// address.")
+    release: str | None = Field(None, description="The input's name in the store.")
+    precision: Literal["auto", Precision] = "auto"
+    workers: int | None = Field(None, ge=1, description="By default one a GPU.")
+    ray: str | None = Field(None, description="The address of a Ray cluster, or `local`.")
+    shard_timeout: float = Field(DEFAULT_SHARD_TIMEOUT, gt=0, description="Seconds.")
+    summary: Place | None = Field(None, description="A file for the run's figures, as JSON.")
+    estimate: Estimate | None = None
+
+    def options(self) -> dict[str, Any]:
+        """The arguments of the command's function."""
+        return self.model_dump(exclude={"command", "estimate", "diff"}, exclude_none=True)
+
+
+class _ReleaseJob(_Job):
+    inputs: Places | None = Field(None, description="Leave out to use the stored release.")
+    output: Place = Field("-", description="By default TSV on standard output.")
+    classifier: NameOrPlace | None = Field(
+        None, description="A bundled name or a file. It decides the model, pooling and layers."
+    )
+
+
+class AnnotateJob(_ReleaseJob):
+    """`foldkin annotate`."""
+
+    command: Literal["annotate"]
+    max_error: float = Field(DEFAULT_MAX_ERROR, gt=0, lt=1)
+    unknown_share: float | None = Field(None, ge=0, lt=1)
+    names: Place | None = Field(None, description="CATH's names file.")
+    diff: Diff | None = None
+
+
+class EmbedJob(_ReleaseJob):
+    """`foldkin embed`."""
+
+    command: Literal["embed"]
+    pooling: Pooling | None = None
+    layers: Layers | None = None
+
+
+class TrainJob(_Job):
+    """`foldkin train`."""
+
+    command: Literal["train"]
+    inputs: Places
+    validation: Places
+    output: Place
+    labels: Place | None = None
+    name: str | None = None
+    pooling: Pooling | None = None
+    layers: Layers | None = None
+    seed: int | None = None
+
+
+JobFile = AnnotateJob | EmbedJob | TrainJob
+JOB_FILE: TypeAdapter[JobFile] = TypeAdapter(Annotated[JobFile, Field(discriminator="command")])
+_COMMANDS: dict[str, type[JobFile]] = {
+    "annotate": AnnotateJob,
+    "embed": EmbedJob,
+    "train": TrainJob,
+}
+
+
+def read_job(location: Location) -> JobFile:
+    """Read and check a job file. Relative paths in it start from the file's own folder."""
+    name = display_name(location)
+    with open_input(location) as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{name} is not a job file: it has more than {MAX_BYTES:,} bytes.")
+    try:
+        document = tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not UTF-8 text. Save it with the encoding UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{name} is not valid TOML: {error}. Text needs straight quotes, and a path with "
+            "backslashes needs single ones."
+        ) from None
+    kind = _COMMANDS.get(str(document.get("command")))
+    if kind is None:
+        raise InputError(
+            f"{name}: the key `command` must be one of {', '.join(_COMMANDS)}; "
+            f"found {document.get('command', 'none')}."
+        )
+    try:
+        return kind.model_validate(document, context=posixpath.dirname(name))
+    except ValidationError as error:
+        faults = dict(_explain(fault, kind) for fault in error.errors())
+        listed = "".join(f"\n  `{key}`: {fault}" for key, fault in faults.items())
+        raise InputError(f"{name} is not a valid job:{listed}") from None
+
+
+def _explain(fault: Any, kind: type[JobFile]) -> tuple[str, str]:
+
+    key = ".".join(str(step) for step in fault["loc"])
+    if fault["type"] != "extra_forbidden":
+        return key, fault["msg"]
+    close = difflib.get_close_matches(fault["loc"][-1], kind.model_fields, n=1)
+    if close == [fault["loc"][-1]]:
+        return key, "belongs above the first [table]"
+    return key, "not a key of this job" + (f". Did you mean `{close[0]}`?" if close else "")

@@ -1,0 +1,61 @@
+"""The published contracts, generated from the code: `python -m foldkin.schemas FOLDER`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from foldkin.classification import ClassifierMetadata
+from foldkin.commands.gc import STEP_SCHEMA
+from foldkin.commands.status import STATUS_SCHEMA
+from foldkin.commands.verify import PROBLEM_SCHEMA
+from foldkin.job_file import JOB_FILE
+from foldkin.pipeline import Summary
+from foldkin.pipeline.classifying import CALL_SCHEMA
+from foldkin.pipeline.rows import RECORD_COLUMNS
+from foldkin.sequences import RECORD_SCHEMA
+from foldkin.store.changes import CHANGE_SCHEMA
+from foldkin.store.manifests import Catalog, Lease, Manifest
+
+
+def tables() -> dict[str, dict[str, Any]]:
+    """The columns of each table that foldkin returns or stores, in order."""
+    record = {name: {**RECORD_SCHEMA, "windowed": pl.Boolean}[name] for name in RECORD_COLUMNS}
+    return {
+        "calls": {"id": pl.String, **CALL_SCHEMA, "accepted": pl.Boolean, **record},
+        "vectors": {"id": pl.String, "embedding": "Array(Float32)", **record},
+        "changes": dict(CHANGE_SCHEMA),
+        "status": dict(STATUS_SCHEMA),
+        "verify": dict(PROBLEM_SCHEMA),
+        "gc": dict(STEP_SCHEMA),
+        "stored records": {
+            name: kind for name, kind in RECORD_SCHEMA.items() if name != "sequence"
+        },
+        "stored sequences": {"sequence": RECORD_SCHEMA["sequence"]},
+        "stored vectors": {"digest": pl.Binary, "embedding": "Array(Float16 or Float32)"},
+        "stored calls": {"digest": pl.Binary, **CALL_SCHEMA},
+    }
+
+
+def documents() -> dict[str, str]:
+    """Each schema file's text, by its name."""
+    schemas = {
+        "job": JOB_FILE.json_schema(),
+        "manifest": Manifest.model_json_schema(),
+        "snapshot": Catalog.model_json_schema(),
+        "lease": Lease.model_json_schema(),
+        "summary": Summary.model_json_schema(),
+        "classifier": ClassifierMetadata.model_json_schema(),
+        "tables": tables(),
+    }
+    return {
+        f"{name}.json": json.dumps(schema, indent=2, default=str) + "\n"
+        for name, schema in schemas.items()
+    }
+
+
+if __name__ == "__main__":
+    for file_name, text in documents().items():
+        Path(sys.argv[1], file_name).write_text(text, encoding="utf-8")
