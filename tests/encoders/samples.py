@@ -14,3 +14,7 @@ def random_sequences(lengths, seed=0):
 def relative_error(found, expected):
     """The largest distance between matching vectors, as a share of the expected one's norm."""
     return (np.linalg.norm(found - expected, axis=-1) / np.linalg.norm(expected, axis=-1)).max()
+
+
+def mean_vectors(encoder, sequences, layer=3):
+    return encoder.embed(sequences, layers=[layer], pooling="mean")[layer]

@@ -4,6 +4,7 @@ from itertools import groupby
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 
@@ -49,7 +50,9 @@ class PaddedAttention:
 
     def __call__(self, qkv: Tensor) -> Tensor:
         """Map (tokens, 3, heads, head width) to (tokens, heads, head width)."""
-        return _attend(qkv[self._sources], self._mask, self._scale)[self._real]
+        # Left to choose, torch may take cuDNN, which plans anew for each shape of batch.
+        with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+            return _attend(qkv[self._sources], self._mask, self._scale)[self._real]
 
 
 def _attend(qkv: Tensor, mask: Tensor | None, scale: float) -> Tensor:

@@ -1,6 +1,6 @@
-"""Spreads independent work over a CPU's cores, one task a core, so that none waits for another."""
+"""Spreads independent tasks over a CPU's cores, so that no core waits for another."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -10,23 +10,19 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 
-def map_over_cores(run: Callable[[A], B], tasks: Iterable[A]) -> list[B]:
-    """Use as many cores as torch would. Within a task, torch keeps to one."""
-    threads = torch.get_num_threads()
-    pool = ThreadPoolExecutor(threads, "foldkin-core", _use_one_core)
+def map_over_cores(run: Callable[[A], B], tasks: Sequence[A], cores: int) -> list[B]:
+    """Give each task one core, or an equal share of the cores if tasks are fewer."""
+    workers, default = max(1, min(cores, len(tasks))), torch.get_num_threads()
+    pool = ThreadPoolExecutor(workers, "foldkin-core", _use_cores, (cores // workers,))
     try:
         return list(pool.map(run, tasks))
     finally:
         pool.shutdown(cancel_futures=True)
         # The workers' setting also became the default for threads yet to start.
-        torch.set_num_threads(threads)
+        torch.set_num_threads(default)
 
 
-def on_one_core(run: Callable[[], B]) -> B:
-    return map_over_cores(lambda task: task(), [run])[0]
-
-
-def _use_one_core() -> None:
+def _use_cores(cores: int) -> None:
     # torch sets a thread up on its first query, which would undo an earlier setting.
     torch.get_num_threads()
-    torch.set_num_threads(1)
+    torch.set_num_threads(cores)

@@ -43,6 +43,12 @@ def promising_precisions(device: torch.device) -> list[Precision]:
     return ["int8", "bf16"] if _has_bf16(device) else ["int8"]
 
 
+def is_out_of_memory(error: RuntimeError) -> bool:
+    # CUDA's libraries allocate behind torch's back, and report failure in their own words.
+    signs = ("CUDA error: out of memory", "_ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
+
+
 def _has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)

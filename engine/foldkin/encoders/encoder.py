@@ -12,7 +12,7 @@ import torch
 
 from foldkin.encoders import PRECISION_BITS, Precision
 from foldkin.encoders.checkpoint import Checkpoint
-from foldkin.encoders.devices import open_device
+from foldkin.encoders.devices import is_out_of_memory, open_device
 from foldkin.encoders.gate import Gate
 from foldkin.encoders.memo import Memo
 from foldkin.encoders.models import open_model
@@ -135,7 +135,9 @@ class TorchEncoder:
     def _room_for_weights(self) -> Iterator[None]:
         try:
             yield
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             raise RunError(
                 f"the weights of model {self._name} do not fit in the free memory of "
                 f"{self._device}. Free the device, or choose a smaller model or fewer layers"

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from foldkin.errors import InputError, RunError
@@ -82,13 +83,13 @@ def locate_model(model: str | os.PathLike[str]) -> ModelFolder | HubRepository:
     path = Path(model).expanduser()
     if path.is_dir():
         return ModelFolder(path)
-    from huggingface_hub.utils import validate_repo_id
+    if isinstance(model, str) and not path.exists():
+        from huggingface_hub.utils import validate_repo_id
 
-    try:
-        validate_repo_id(os.fspath(model))
-    except ValueError:
-        raise InputError(
-            f"model {os.fspath(model)!r} is not a folder. Give the folder that holds config.json "
-            "and the weights, or a hub id such as facebook/esm2_t12_35M_UR50D"
-        ) from None
-    return HubRepository(os.fspath(model))
+        with suppress(ValueError):
+            validate_repo_id(model)
+            return HubRepository(model)
+    raise InputError(
+        f"model {os.fspath(model)!r} is not a folder. Give the folder that holds config.json "
+        "and the weights, or a hub id such as facebook/esm2_t12_35M_UR50D"
+    )

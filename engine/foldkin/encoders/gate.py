@@ -42,6 +42,8 @@ class Fidelity(NamedTuple):
         return self.worst >= WORST_COSINE and self.centred_median >= CENTRED_MEDIAN
 
     def __str__(self) -> str:
+        if np.isnan(self.worst):
+            return "its numbers overflow"
         return (
             f"worst cosine {self.worst:.4f} (needs {WORST_COSINE}), "
             f"centred median {self.centred_median:.4f} (needs {CENTRED_MEDIAN})"

@@ -1,7 +1,7 @@
 """Runs batches through a model, and pools its states into one vector a sequence."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from torch.nn.functional import embedding_bag
 
 from foldkin.encoders.cores import map_over_cores
+from foldkin.encoders.devices import is_out_of_memory
 from foldkin.encoders.models import Forward, Model
 from foldkin.encoders.space import Pooling
 from foldkin.encoders.tokens import Batch, cut_windows, pack_batches
@@ -36,15 +37,16 @@ class Pooler:
     ) -> np.ndarray:
         """Return float32 vectors (layers, sequences, width) for ascending `layers`."""
         if self._on_cpu:
-            return self._pool(forward, sequences, layers, pooling, _CPU_BUDGET, _map_on_cpu)
-        return self._pool(forward, sequences, layers, pooling, _GPU_BUDGET, _map_in_turn)
+            return self._pool(
+                forward, sequences, layers, pooling, _CPU_BUDGET, torch.get_num_threads()
+            )
+        return self._pool(forward, sequences, layers, pooling, _GPU_BUDGET)
 
     def reference(
         self, sequences: Sequence[str], layers: Sequence[int], pooling: Pooling
     ) -> np.ndarray:
         """Like `pool`, in fp32 and with little memory. It suits a few sequences."""
-        forward = self._model.reference
-        return self._pool(forward, sequences, layers, pooling, _REFERENCE_BUDGET, _map_in_turn)
+        return self._pool(self._model.reference, sequences, layers, pooling, _REFERENCE_BUDGET)
 
     def _pool(
         self,
@@ -53,13 +55,14 @@ class Pooler:
         layers: Sequence[int],
         pooling: Pooling,
         budget: int,
-        map_batches: "BatchMap",
+        cores: int = 1,
     ) -> np.ndarray:
         windows = cut_windows(sequences, self._model.alphabet, pooling)
-        batches = pack_batches(windows, min(budget, self._room))
+        batches = pack_batches(windows, min(budget, self._room), cores)
         totals = np.zeros((len(layers), len(sequences), self._model.width), np.float32)
         counts = np.zeros((len(sequences), 1), np.float32)
-        results = map_batches(partial(self._sum_within_memory, forward, layers), batches)
+        run = partial(self._sum_within_memory, forward, layers)
+        results = map_over_cores(run, batches, cores) if cores > 1 else map(run, batches)
         # Overflow is the caller's to find and mend.
         with np.errstate(invalid="ignore", over="ignore"):
             for batch, sums in zip(batches, results, strict=True):
@@ -76,7 +79,9 @@ class Pooler:
         if size <= self._room or len(batch.windows) == 1:
             try:
                 return _sum_states(forward, layers, batch)
-            except torch.OutOfMemoryError as error:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 if len(batch.windows) == 1:
                     raise RunError(
                         f"{self._model.device} has no memory left for even one sequence of {size} "
@@ -101,16 +106,3 @@ def _sum_states(forward: Forward, layers: Sequence[int], batch: Batch) -> np.nda
             places, starts = places.to(states.device), starts.to(states.device)
             sums.append(embedding_bag(places, states, starts, mode="sum"))
     return torch.stack(sums).cpu().numpy()
-
-
-BatchMap = Callable[[Callable[[Batch], np.ndarray], list[Batch]], list[np.ndarray]]
-
-
-def _map_in_turn(run: Callable[[Batch], np.ndarray], batches: list[Batch]) -> list[np.ndarray]:
-    return list(map(run, batches))
-
-
-def _map_on_cpu(run: Callable[[Batch], np.ndarray], batches: list[Batch]) -> list[np.ndarray]:
-    # With too few batches to go round, torch's own threads share each product instead.
-    enough = len(batches) > max(1, torch.get_num_threads() // 2)
-    return map_over_cores(run, batches) if enough else _map_in_turn(run, batches)

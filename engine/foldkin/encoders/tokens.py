@@ -113,15 +113,18 @@ class Batch:
         return np.concatenate(places), np.cumsum([0, *map(len, places[:-1])])
 
 
-def pack_batches(windows: Iterable[Window], budget: int) -> list[Batch]:
+def pack_batches(windows: Iterable[Window], budget: int, cores: int = 1) -> list[Batch]:
     """Group windows, longest first, so that each batch would fit `budget` tokens even if padded.
 
-    A window longer than the budget is a batch of its own.
+    A window longer than the budget is a batch of its own. If several `cores` each take the next
+    batch, the last batches shrink, to a quarter of the budget, so that all finish together.
     """
     ordered = sorted(windows, key=lambda window: -len(window.tokens))
+    left = sum(len(window.tokens) for window in ordered)
     batches, first = [], 0
     while first < len(ordered):
-        count = max(1, budget // len(ordered[first].tokens))
-        batches.append(Batch(ordered[first : first + count]))
-        first += count
+        size = budget if cores == 1 else min(budget, max(budget // 4, left // cores))
+        batch = Batch(ordered[first : first + max(1, size // len(ordered[first].tokens))])
+        batches.append(batch)
+        first, left = first + len(batch.windows), left - sum(batch.lengths)
     return batches

@@ -4,6 +4,8 @@ x86 multiplies unsigned bytes by signed ones, and adds neighbouring products int
 Within each span of 32 inputs, the 16 whose index is 0 or 1 modulo 4 form one *group* and share a
 lane, and the rest form another. If a group's activations and weights have Euclidean norms of at
 most `ACTIVATION_NORM` and `WEIGHT_NORM`, Cauchy-Schwarz keeps their dot product within 16 bits.
+
+numba does not notice an edit to this file: delete `__pycache__` after one.
 """
 
 SPAN = 32

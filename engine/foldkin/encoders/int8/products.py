@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 import torch
 
-from foldkin.encoders.cores import on_one_core
+from foldkin.encoders.cores import map_over_cores
 from foldkin.encoders.int8.avx2 import Avx2Product
 from foldkin.encoders.int8.bounds import SPAN, WEIGHT_PAIR, ZERO_POINT
 
@@ -65,10 +65,10 @@ PRODUCTS: tuple[type[Product], ...] = (OneDnnProduct, Avx2Product)
 @cache
 def fastest_product() -> type[Product] | None:
     """All give the same sums, so the choice changes only the speed."""
-    return on_one_core(_race)
+    return map_over_cores(_race, [PRODUCTS], cores=1)[0]
 
 
-def _race() -> type[Product] | None:
+def _race(kinds: tuple[type[Product], ...]) -> type[Product] | None:
     generator = np.random.default_rng(0)
     activations = generator.integers(-32, 33, (160, 1024))
     weights = generator.integers(-32, 33, (512, 1024), np.int8)
@@ -79,7 +79,7 @@ def _race() -> type[Product] | None:
     unsigned = (activations + ZERO_POINT).astype(np.uint8)
 
     fastest, best = None, _HOPELESS * _seconds(in_fp32)
-    for kind in PRODUCTS:
+    for kind in kinds:
         try:
             if not kind.is_offered():
                 continue
