@@ -62,7 +62,7 @@ class Diff(_Table):
     old: str = Field(description="The earlier release.")
     output: Place
     classifier: NameOrPlace | None = Field(
-        None, description="Whose calls on the earlier release to use. By default the job's."
+        default=None, description="Whose calls on the earlier release to use. By default the job's."
     )
 
 
@@ -73,14 +73,16 @@ class Estimate(_Table):
 
 
 class _Job(_Table):
-    model: NameOrPlace | None = Field(None, description="A hub id or a folder.")
-    store: Place | None = Field(None, description="A folder or an s3:// address.")
-    release: str | None = Field(None, description="The input's name in the store.")
+    model: NameOrPlace | None = Field(default=None, description="A hub id or a folder.")
+    store: Place | None = Field(default=None, description="A folder or an s3:// address.")
+    release: str | None = Field(default=None, description="The input's name in the store.")
     precision: Literal["auto", Precision] = "auto"
-    workers: int | None = Field(None, ge=1, description="By default one a GPU.")
-    ray: str | None = Field(None, description="The address of a Ray cluster, or `local`.")
-    shard_timeout: float = Field(DEFAULT_SHARD_TIMEOUT, gt=0, description="Seconds.")
-    summary: Place | None = Field(None, description="A file for the run's figures, as JSON.")
+    workers: int | None = Field(default=None, ge=1, description="By default one a GPU.")
+    ray: str | None = Field(default=None, description="The address of a Ray cluster, or `local`.")
+    shard_timeout: float = Field(default=DEFAULT_SHARD_TIMEOUT, gt=0, description="Seconds.")
+    summary: Place | None = Field(
+        default=None, description="A file for the run's figures, as JSON."
+    )
     estimate: Estimate | None = None
 
     def options(self) -> dict[str, Any]:
@@ -89,10 +91,11 @@ class _Job(_Table):
 
 
 class _ReleaseJob(_Job):
-    inputs: Places | None = Field(None, description="Leave out to use the stored release.")
-    output: Place = Field("-", description="By default TSV on standard output.")
+    inputs: Places | None = Field(default=None, description="Leave out to use the stored release.")
+    output: Place = Field(default="-", description="By default TSV on standard output.")
     classifier: NameOrPlace | None = Field(
-        None, description="A bundled name or a file. It decides the model, pooling and layers."
+        default=None,
+        description="A bundled name or a file. It decides the model, pooling and layers.",
     )
 
 
@@ -100,9 +103,9 @@ class AnnotateJob(_ReleaseJob):
     """`foldkin annotate`."""
 
     command: Literal["annotate"]
-    max_error: float = Field(DEFAULT_MAX_ERROR, gt=0, lt=1)
-    unknown_share: float | None = Field(None, ge=0, lt=1)
-    names: Place | None = Field(None, description="CATH's names file.")
+    max_error: float = Field(default=DEFAULT_MAX_ERROR, gt=0, lt=1)
+    unknown_share: float | None = Field(default=None, ge=0, lt=1)
+    names: Place | None = Field(default=None, description="CATH's names file.")
     diff: Diff | None = None
 
 

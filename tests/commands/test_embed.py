@@ -137,7 +137,7 @@ def test_a_stored_release_needs_no_input_and_no_model(bench):
     assert bench.summary["embedded"] == 200
     with pytest.raises(foldkin.InputError, match="Give --model or --classifier"):
         foldkin.embed(store=bench.store, release="v1")
-    with pytest.raises(foldkin.InputError, match="no release 'v2'. Its releases: v1"):
+    with pytest.raises(foldkin.InputError, match=r"no release 'v2'\. Its releases: v1"):
         foldkin.embed(store=bench.store, release="v2")
 
 

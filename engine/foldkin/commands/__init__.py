@@ -1,1 +1,1 @@
-"""One module for each command. `foldkin` exports their functions, and the command line calls them."""
+"""One module for each command. `foldkin` exports their functions, and the CLI calls them."""

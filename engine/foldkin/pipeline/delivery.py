@@ -1,6 +1,6 @@
 """Running a target from start to end, and handing its table to the user."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import chain
 from os import PathLike
 
@@ -28,10 +28,12 @@ def deliver(
     if summary is not None:
         check_output(summary)
     with open_run(inputs, target, settings) as run:
-        batches = map(finish, run.rows())
+        batches: Iterator[pl.DataFrame] = map(finish, run.rows())
         # The first batch comes after all the computing, which an open output should not wait for.
         batches = chain([next(batches)], batches)
-        table = pl.concat(batches) if output is None else write_table(batches, output)
+        table = pl.concat(batches) if output is None else None
+        if output is not None:
+            write_table(batches, output)
         if summary is not None:
             run.summary.write(summary)
         return table

@@ -11,27 +11,35 @@ from foldkin.storage import open_output
 class Summary(BaseModel):
     """What a run read, computed and found. `unique` = `embedded` + `reused` + `failed`."""
 
-    release: str | None = Field(None, description="Its name, if the run was given a store.")
+    release: str | None = Field(default=None, description="Its name, if the run was given a store.")
     records: int = 0
-    rejected: int = Field(0, description="Records without a usable sequence.")
-    unique: int = Field(0, description="Distinct sequences.")
-    embedded: int = Field(0, description="Distinct sequences that this run embedded.")
-    reused: int = Field(0, description="Distinct sequences whose vectors were already stored.")
-    failed: int = Field(0, description="Distinct sequences that kept failing, and have no result.")
+    rejected: int = Field(default=0, description="Records without a usable sequence.")
+    unique: int = Field(default=0, description="Distinct sequences.")
+    embedded: int = Field(default=0, description="Distinct sequences that this run embedded.")
+    reused: int = Field(
+        default=0, description="Distinct sequences whose vectors were already stored."
+    )
+    failed: int = Field(
+        default=0, description="Distinct sequences that kept failing, and have no result."
+    )
     residues_embedded: int = 0
     model: str = ""
     pooling: str = ""
     layers: list[int] = []
-    precisions: list[Precision] = Field([], description="Of the stored rows behind the result.")
-    workers: int = Field(0, description="Workers that finished a shard.")
+    precisions: list[Precision] = Field(
+        default=[], description="Of the stored rows behind the result."
+    )
+    workers: int = Field(default=0, description="Workers that finished a shard.")
     seconds: float = 0
     classifier: str | None = None
-    classified: int | None = Field(None, description="Distinct sequences that this run classified.")
+    classified: int | None = Field(
+        default=None, description="Distinct sequences that this run classified."
+    )
     max_error: float | None = None
     unknown_share: float | None = None
-    accepted: int | None = Field(None, description="Records whose call is accepted.")
+    accepted: int | None = Field(default=None, description="Records whose call is accepted.")
     error_bound: float | None = Field(
-        None, description="95% upper bound on the error rate among accepted calls."
+        default=None, description="95% upper bound on the error rate among accepted calls."
     )
 
     def write(self, uri: str | PathLike[str]) -> None:

@@ -24,7 +24,8 @@ def find_garbage(store: Store) -> tuple[list[FileInfo], list[FileInfo]]:
     running = {lease.run for lease in live}
     visible = _files_since(store, min(lease.since for lease in live)) if live else set()
     in_use = {file.key for file in store.catalog.files()}
-    garbage, spared = [], []
+    garbage: list[FileInfo] = []
+    spared: list[FileInfo] = []
     for file in listed:
         if file.key not in in_use:
             needed = file.key in visible or writer_of(file.key) in running

@@ -50,7 +50,7 @@ class Log:
         return self._folder.create(manifest_key(number), self._encode(change))
 
     def blank(self, number: int) -> None:
-        """Put an empty manifest in the place of an unreadable one, whose bytes are kept beside it."""
+        """Replace an unreadable manifest with an empty one, keeping its bytes beside it."""
         key = manifest_key(number)
         with suppress(FileNotFoundError):
             self._folder.write(f"{key}.damaged", self._folder.read(key))

@@ -76,7 +76,9 @@ class Job(BaseModel, frozen=True):
     layers: tuple[int, ...]
     calls: CallSettings | None = None
     finished: bool = False
-    failed: int = Field(0, description="Distinct sequences that were isolated, and have no rows.")
+    failed: int = Field(
+        default=0, description="Distinct sequences that were isolated, and have no rows."
+    )
 
     @property
     def vector_tables(self) -> list[str]:
@@ -95,14 +97,16 @@ class Change(BaseModel):
     """One step of a store's history. Removals apply first; an entry replaces one of its name."""
 
     removed_releases: list[str] = []
-    removed_shards: list[str] = Field([], description="Keys of their data files.")
+    removed_shards: list[str] = Field(default=[], description="Keys of their data files.")
     removed_classifiers: list[str] = []
     spaces: dict[str, Space] = {}
     classifiers: dict[str, StoredFile] = {}
     releases: list[Release] = []
     jobs: list[Job] = []
     shards: list[Shard] = []
-    rates: dict[str, float] = Field({}, description="Residues a second of one worker, by space.")
+    rates: dict[str, float] = Field(
+        default={}, description="Residues a second of one worker, by space."
+    )
 
     def files(self) -> Iterator[StoredFile]:
         yield from self.classifiers.values()
@@ -185,7 +189,7 @@ class Lease(BaseModel):
     format: Literal[1] = FORMAT_VERSION
     run: str
     since: int = Field(description="The run uses no file that was gone by this manifest.")
-    expires: float = Field(0, description="Seconds since 1970.")
+    expires: float = Field(default=0, description="Seconds since 1970.")
     release: str | None = None
     job: str | None = None
     progress: Progress | None = None
