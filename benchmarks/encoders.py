@@ -4,6 +4,7 @@
 
 It runs from a checkout with torch, transformers, numpy and safetensors; int8 also needs numba.
 A model that cannot be downloaded is timed with random weights of its shape, and labelled so.
+The ProtT5 shape is held three times over, which takes about 14 GB.
 """
 
 import argparse
@@ -64,8 +65,8 @@ _PROTT5 = transformers.T5Config(
 )
 SUBJECTS = {
     "esm2-35m": Subject("facebook/esm2_t12_35M_UR50D", _esm2(480, 12), 16_000),
-    "esm2-650m": Subject("facebook/esm2_t33_650M_UR50D", _esm2(1280, 33), 2_500),
-    "prott5": Subject(None, _PROTT5, 2_000),
+    "esm2-650m": Subject("facebook/esm2_t33_650M_UR50D", _esm2(1280, 33), 2_200),
+    "prott5": Subject(None, _PROTT5, 1_600),
 }
 
 

@@ -96,7 +96,7 @@ class TorchEncoder:
         overflowed = np.flatnonzero(~np.isfinite(vectors).all(axis=(0, 2)))
         if len(overflowed):
             _log.info("%d vectors are not finite in %s: trying fp32", len(overflowed), precision)
-            again = [sequences[index] for index in overflowed]
+            again = [sequences[index] for index in overflowed.tolist()]
             vectors[:, overflowed] = self._finite_reference(again, ascending, pooling)
         return {layer: vectors[ascending.index(layer)] for layer in layers}
 

@@ -18,7 +18,8 @@ from foldkin.errors import RunError
 _log = logging.getLogger(__name__)
 
 # Tokens a batch. A core wants its batch to stay in the cache; a GPU wants to be kept full.
-_CPU_BUDGET = 512
+# At 512, ProtT5's widest buffer would reach 32 MB, which glibc maps afresh for every use.
+_CPU_BUDGET = 480
 _GPU_BUDGET = 16384
 # Building fp32 weights for each batch is repaid only by a large one.
 _REFERENCE_BUDGET = 4096

@@ -12,9 +12,9 @@ Pooling = Literal["mean", "bos", "eos", "special"]
 FINGERPRINT_PEPTIDES = ("PROTEIN", "MKTAYIAKQRQISFVK", "GCHWDENLPSGCFY", "EEKLAALVAEILRRH")
 _FINGERPRINT_CHANNELS = 32
 
-# Rounding a model's weights to 16 bits moves its fingerprint by at most a few hundredths of the
-# spread between the peptides; another checkpoint moves it by about the whole spread.
-_TOLERANCE = 0.1
+# Rounding a model's weights to 16 bits moves its fingerprint by about a hundredth of the spread
+# between the peptides; another checkpoint moves it by about the whole spread.
+_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ def _multiply_pass(
         for tile in range(len(sums) // _TILE_ROWS):
             corner = sums.ctypes.data + tile * _TILE_ROWS * sums.strides[0]
             for panel in range(first_panel, min(first_panel + _PASS_PANELS, len(panels))):
-                _multiply_tile(
+                _multiply_tile(  # type: ignore[call-arg]  # numba supplies the first
                     packed.ctypes.data + tile * packed.strides[0],
                     weights + panel * panels.strides[0],
                     span_count,

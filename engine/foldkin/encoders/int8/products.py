@@ -52,10 +52,11 @@ class OneDnnProduct:
         self._bias = torch.from_numpy(weights.sum(axis=1) * -float(ZERO_POINT)).float()
 
     def __call__(self, activations: np.ndarray) -> np.ndarray:
-        unscaled, plain = (1.0, 0), ("none", [], "")
+        # The input and the output each take a scale and a zero point; then comes the activation.
+        inputs = torch.from_numpy(activations), 1.0, 0
         weights = self._packed, self._scales, self._zero_points, self._bias
         return torch.ops.onednn.qlinear_pointwise(
-            torch.from_numpy(activations), *unscaled, *weights, *unscaled, torch.float32, *plain
+            *inputs, *weights, 1.0, 0, torch.float32, "none", [], ""
         ).numpy()
 
 
