@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from foldkin.commands.embed import embed
     from foldkin.commands.gc import gc
     from foldkin.commands.run import run
+    from foldkin.commands.split import split
     from foldkin.commands.status import status
     from foldkin.commands.train import train
     from foldkin.commands.verify import verify
@@ -28,6 +29,7 @@ __all__ = [
     "embed",
     "gc",
     "run",
+    "split",
     "status",
     "train",
     "verify",

@@ -180,6 +180,45 @@ def embed(
 
 
 @app.command()
+def split(
+    context: typer.Context,
+    inputs: Annotated[
+        list[str], Argument(metavar="INPUT", help="Domains, each labelled by its second word.")
+    ],
+    output: Annotated[str, option("DIR|s3://...", "Where to write the sets.", "-o", "--output")],
+    labels: Annotated[
+        Text, option("TABLE", "Ids and labels, or CATH's domain list, in place of the headers'.")
+    ] = None,
+    identity: Annotated[
+        float | None, option("SHARE", "Sequences are similar from this identity. [default: 0.2]")
+    ] = None,
+    overlap: Annotated[
+        float | None, option("SHARE", "... over this much of either one. [default: 0.6]")
+    ] = None,
+    top: Annotated[int | None, option("N", "Only the N largest labels become classes.")] = None,
+    min_clusters: Annotated[
+        int | None, option("N", "Sequence clusters that a class needs. [default: 2]")
+    ] = None,
+    other: Annotated[
+        int | None, option("N", "Most domains in `other`. [default: as in the largest class]")
+    ] = None,
+    withhold: Annotated[
+        float | None, option("SHARE", "Share of the labels kept out of training. [default: 0.1]")
+    ] = None,
+    queries: Annotated[
+        int | None,
+        option("N", "Most domains in each of val and test. [default: a tenth of the clusters]"),
+    ] = None,
+    blast: Annotated[bool, Option("--blast", help="Check with BLAST as well.")] = False,
+    seed: Annotated[int | None, option("N", "Seeds the choices. [default: 0]")] = None,
+    threads: Annotated[int | None, option("N", "For the searches. [default: one a core]")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier split.")] = False,
+) -> None:
+    """Split labelled domains into a training set and remote validation and test sets."""
+    _call(context)
+
+
+@app.command()
 def train(
     context: typer.Context,
     inputs: Annotated[

@@ -10,8 +10,19 @@ header columns. Each step works on a block at a time.
 """
 
 from foldkin.sequences.inputs import Inputs, read_records
+from foldkin.sequences.labelling import LabelTable, check_ids, place_of, with_labels
 from foldkin.sequences.labels import read_labels
 from foldkin.sequences.records import RECORD_SCHEMA
 from foldkin.sequences.residues import MAX_RESIDUES
 
-__all__ = ["MAX_RESIDUES", "RECORD_SCHEMA", "Inputs", "read_labels", "read_records"]
+__all__ = [
+    "MAX_RESIDUES",
+    "RECORD_SCHEMA",
+    "Inputs",
+    "LabelTable",
+    "check_ids",
+    "place_of",
+    "read_labels",
+    "read_records",
+    "with_labels",
+]

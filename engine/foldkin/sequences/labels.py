@@ -4,10 +4,11 @@ import csv
 import logging
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from foldkin.errors import InputError
+from foldkin.sequences.cath_list import is_cath_list, read_cath_list
 from foldkin.sequences.formats import check_text
 from foldkin.sequences.text import read_blocks
 from foldkin.storage import display_name
@@ -34,7 +35,8 @@ def read_labels(path: str | os.PathLike) -> dict[str, str]:
 
     The header is the first row that names an id column and a label column, and what stands above
     it is a title. A table of two columns needs none. Empty rows and ids without a label are left
-    out. The table is held in memory.
+    out. CATH's domain list is known by its rows, and gives superfamilies. The table is held in
+    memory.
 
     Raises:
         InputError: The columns cannot be told, a row is broken, or an id has two labels.
@@ -43,22 +45,17 @@ def read_labels(path: str | os.PathLike) -> dict[str, str]:
     text = "".join(read_blocks(os.fspath(path)))
     check_text(text, name, "a table of ids and labels")
     lines = [line + "\n" for line in text.split("\n")]
-    layout = _find_layout(lines[:_SNIFFED_LINES], name)
-    rows = _rows(lines[layout.first_row :], layout.delimiter, strict=True)
+    read_rows = read_cath_list if is_cath_list(lines[:_SNIFFED_LINES]) else _read_table
     labels: dict[str, str] = {}
     unlabelled = []
-    try:
-        for row in rows:
-            id_, label = _id_and_label([cell.strip() for cell in row], layout)
-            if id_ and not label:
-                unlabelled.append(id_)
-            elif id_ and labels.setdefault(id_, label) != label:
-                raise csv.Error(
-                    f"the id {id_!r} is labelled {label!r} here and {labels[id_]!r} above. "
-                    "Keep one of the two"
-                )
-    except csv.Error as error:
-        raise InputError(f"{name}, line {layout.first_row + rows.line_num}: {error}.") from error
+    for number, id_, label in read_rows(lines, name):
+        if not label:
+            unlabelled.append(id_)
+        elif labels.setdefault(id_, label) != label:
+            raise InputError(
+                f"{name}, line {number}: the id {id_!r} is labelled {label!r} here and "
+                f"{labels[id_]!r} above. Keep one of the two."
+            )
     if not labels:
         raise InputError(f"{name} holds no labels: expected rows of an id and its label.")
     if unlabelled:
@@ -66,6 +63,19 @@ def read_labels(path: str | os.PathLike) -> dict[str, str]:
             "%s: rows with no label: %d, first %r.", name, len(unlabelled), unlabelled[0]
         )
     return labels
+
+
+def _read_table(lines: list[str], name: str) -> Iterator[tuple[int, str, str]]:
+    """Yield each row's line number, id and label."""
+    layout = _find_layout(lines[:_SNIFFED_LINES], name)
+    rows = _rows(lines[layout.first_row :], layout.delimiter, strict=True)
+    try:
+        for row in rows:
+            id_, label = _id_and_label([cell.strip() for cell in row], layout)
+            if id_:
+                yield layout.first_row + rows.line_num, id_, label
+    except csv.Error as error:
+        raise InputError(f"{name}, line {layout.first_row + rows.line_num}: {error}.") from error
 
 
 def _rows(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
