@@ -1,6 +1,7 @@
 """Kill and starve foldkin's jobs, and check that each still ends with the clean run's rows."""
 
 import argparse
+import logging
 import shutil
 import sys
 import tempfile
@@ -23,6 +24,7 @@ def main() -> None:
     if needs_s3 and shutil.which("minio") is None:
         parser.error("the S3 scenarios need the minio program (conda-forge's minio-server) on PATH")
 
+    logging.getLogger("foldkin").setLevel(logging.ERROR)  # Every audit meets a rejected record.
     folder = Path(tempfile.mkdtemp(prefix="foldkin-faults-"))
     sys.stdout.write(f"Stores and logs are in {folder}, which is kept if a check fails.\n")
     total: Counter[str] = Counter()
