@@ -73,6 +73,7 @@ def test_a_model_of_another_space_is_refused(bench):
     with pytest.raises(foldkin.InputError, match="needs vectors of stand-in-0"):
         bench.annotate(bench.domains, model=StandIn(seed=1))
     assert not bench.shards("vectors")
+    assert foldkin.verify(bench.store).is_empty()
 
 
 def test_embedding_for_a_classifier_fills_its_space(bench):

@@ -126,7 +126,7 @@ class Run:
 
         A damaged file met on the way is made again, and the rows go on where they had stopped.
         """
-        given = 0
+        given, is_new = 0, self.job.id not in self._store.catalog.jobs
         for _ in range(MAX_REPAIRS):
             try:
                 if (locations := self._complete()) is None:
@@ -146,6 +146,11 @@ class Run:
                 return
             except DamagedFileError as damage:
                 self._store.retire([damage.key])
+            except InputError:
+                # A job that cannot be done as asked must not count as unfinished for ever.
+                if is_new and not self._stages.workers:
+                    self._store.commit(Change(removed_jobs=[self.job.id]))
+                raise
         raise RunError(
             f"{self._store.uri} has many damaged files. "
             "Run `foldkin verify` on it, and then this command again."

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from typing import Self
 
-from foldkin.errors import StorageError
+from foldkin.errors import FoldkinError
 from foldkin.storage import PARTIAL_SUFFIX
 from foldkin.store.manifests import Lease
 from foldkin.store.store import Store
@@ -57,7 +57,7 @@ class LeaseHolder:
     def __exit__(self, *_: object) -> None:
         self._stop.set()
         self._renewer.join()
-        with suppress(StorageError):  # It expires by itself.
+        with suppress(FoldkinError):  # It expires by itself.
             self._store.files.folder.delete([lease_key(self.lease.run)])
 
     def _renew(self) -> None:
@@ -70,5 +70,5 @@ class LeaseHolder:
         while not self._stop.wait(RENEWAL_SECONDS):
             try:
                 self._renew()
-            except StorageError as error:
+            except FoldkinError as error:
                 logger.debug("could not renew the lease: %s", error)

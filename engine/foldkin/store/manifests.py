@@ -99,6 +99,7 @@ class Change(BaseModel):
     removed_releases: list[str] = []
     removed_shards: list[str] = Field(default=[], description="Keys of their data files.")
     removed_classifiers: list[str] = []
+    removed_jobs: list[str] = []
     spaces: dict[str, Space] = {}
     classifiers: dict[str, StoredFile] = {}
     releases: list[Release] = []
@@ -147,6 +148,8 @@ class Catalog(BaseModel):
             self.shards.pop(key, None)
         for key in change.removed_classifiers:
             self.classifiers.pop(key, None)
+        for key in change.removed_jobs:
+            self.jobs.pop(key, None)
         self.spaces.update(change.spaces)
         self.classifiers.update(change.classifiers)
         self.releases.update((release.name, release) for release in change.releases)
