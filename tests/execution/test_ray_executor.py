@@ -118,7 +118,7 @@ from foldkin.execution import open_executor
 address = {ray.get_runtime_context().gcs_address!r}
 open_executor(workers=1, ray=address, shard_timeout=1, check=int).call(int)
 """
-    environment = os.environ | {"HOME": str(tmp_path), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    environment = os.environ | {"HOME": str(tmp_path)}
     environment |= {"RAY_AUTH_TOKEN": token} if token else {"RAY_AUTH_MODE": "disabled"}
     stranger = subprocess.run(
         [sys.executable, "-c", program], env=environment, capture_output=True, text=True, timeout=90

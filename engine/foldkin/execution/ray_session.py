@@ -56,6 +56,9 @@ def ray_session(address: str | None, workers: int | None) -> Iterator[bool]:
             return
         # Under `uv run`, Ray would copy the current folder and build it anew for every worker.
         stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        # Otherwise Ray swaps loopback for this machine's routable address. On a cluster, the
+        # driver takes its node's address either way.
+        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         if address is None or address == "local":
             _start_private(stack, workers or 1)
         else:
@@ -68,7 +71,6 @@ def _start_private(stack: ExitStack, workers: int) -> None:
     fits = len(os.fsencode(root)) <= LONGEST_TEMP_ROOT
     folder = tempfile.mkdtemp(prefix="foldkin-", dir=root if fits else "/tmp")
     enrol = stack.enter_context(janitor(folder))
-    stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
     stack.callback(_reload_settings)
     stack.callback(_disconnect)
     environment = PRIVATE_ENVIRONMENT | {
@@ -103,8 +105,9 @@ def _start_private(stack: ExitStack, workers: int) -> None:
 def _join(stack: ExitStack, address: str) -> None:
     _check_reachable(address)
     stack.callback(_disconnect)
-    # Ray would try 20 times, and the port is known to be open.
-    with _process_state_kept({"RAY_gcs_server_port_wait_time_s": "2"}):
+    # If something else listens on the port, Ray would try 20 times for 40 seconds each.
+    impatient = {"RAY_gcs_server_port_wait_time_s": "1", "RAY_py_gcs_connect_timeout_s": "10"}
+    with _process_state_kept(impatient):
         _reload_settings()
         try:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
