@@ -21,6 +21,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -35,6 +36,7 @@ from tests.storage.proxy import FaultProxy
 from tests.storage.servers import aws_environment, make_bucket, minio_server
 
 CHUNK = 250_000
+LINE = 60
 MIN_DOMAINS_PER_SECOND = 15_000
 MAX_PROCESS_GB = 4
 MAX_SLOWDOWN = 1.3
@@ -46,30 +48,38 @@ def write_releases(old: Path, new: Path, domains: int) -> int:
     letters = np.frombuffer(b"ACDEFGHIKLMNPQRSTVWY", np.uint8)
     changed = 0
     with old.open("wb") as old_file, new.open("wb") as new_file:
-        for start in range(0, domains, CHUNK):
-            random, count = np.random.default_rng(start), min(CHUNK, domains - start)
+        for first in range(0, domains, CHUNK):
+            random, count = np.random.default_rng(first), min(CHUNK, domains - first)
             # A mean of 155 residues with a long tail, as CATH's domains have.
             lengths = np.clip(random.lognormal(4.88, 0.57, count), 20, 1200).astype(np.int64)
-            residues = letters[random.integers(0, 20, lengths.sum(), np.uint8)]
-            offsets = np.concatenate([[0], lengths.cumsum()])
-            text = pa.LargeStringArray.from_buffers(count, *map(pa.py_buffer, (offsets, residues)))
-            rows = pl.DataFrame({"sequence": text}).with_row_index("n", start)
-            edited = random.random(count) < 0.01
-            changed += int(edited.sum())
-            longer = pl.when(edited).then(pl.col("sequence") + "KW").otherwise("sequence")
-            for file, release in ((old_file, rows), (new_file, rows.with_columns(longer))):
-                _as_fasta(release).write_csv(file, include_header=False, quote_style="never")
+            breaks = (lengths - 1) // LINE
+            offsets = np.concatenate([[0], (lengths + breaks).cumsum()])
+            text = letters[random.integers(0, 20, offsets[-1], np.uint8)]
+            for line in range(1, breaks.max() + 1):
+                text[offsets[:-1][breaks >= line] + line * (LINE + 1) - 1] = ord("\n")
+            headers = _headers(first, lengths)
+            _write_fasta(old_file, headers, offsets, text)
+            edited = offsets[:-1][random.random(count) < 0.01]
+            text[edited] = np.where(text[edited] == ord("M"), ord("K"), ord("M"))
+            _write_fasta(new_file, headers, offsets, text)
+            changed += len(edited)
     return changed
 
 
-def _as_fasta(rows: pl.DataFrame) -> pl.DataFrame:
+def _headers(first: int, lengths: np.ndarray) -> pl.Series:
     protein = "A0A" + (pl.col("n") // 2).cast(pl.String).str.zfill(7)
     start = pl.col("n") % 2 * 1300 + 1
-    end = start + pl.col("sequence").str.len_bytes() - 1
     family = (pl.col("n") // 600).cast(pl.String).str.zfill(5)
-    lines = pl.col("sequence").str.extract_all(".{1,60}").list.join("\n")
-    fields = (protein, start, end, protein, family, lines)
-    return rows.select(pl.format(">{}_BACSU/{}-{} {}.1 PF{}.14;Family;\n{}", *fields))
+    fields = (protein, start, start + pl.col("length") - 1, protein, family)
+    rows = pl.DataFrame({"length": lengths}).with_row_index("n", first)
+    return rows.select(pl.format(">{}_BACSU/{}-{} {}.1 PF{}.14;Family;", *fields)).to_series()
+
+
+def _write_fasta(file: BinaryIO, headers: pl.Series, offsets: np.ndarray, text: np.ndarray) -> None:
+    lines = pa.LargeStringArray.from_buffers(len(headers), *map(pa.py_buffer, (offsets, text)))
+    pl.DataFrame({"header": headers, "lines": lines}).write_csv(
+        file, separator="\n", include_header=False, quote_style="never"
+    )
 
 
 def annotate(fasta: Path, store: str) -> None:
