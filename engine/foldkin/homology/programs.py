@@ -59,26 +59,30 @@ class Workspace:
         return pl.scan_csv(path, separator="\t", has_header=False, schema=schema, glob=False)
 
     def run(self, program: str, *arguments: object) -> None:
-        with subprocess.Popen(
-            [self.package.find(program), *map(str, arguments)],
-            cwd=self.folder,
-            # BLAST+ would report each run to NCBI.
-            env=os.environ | {"BLAST_USAGE_REPORT": "false"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-            process_group=0,
-        ) as process:
+        log = self.folder / "messages"
+        with (
+            log.open("wb") as messages,
+            subprocess.Popen(
+                [self.package.find(program), *map(str, arguments)],
+                cwd=self.folder,
+                # BLAST+ would report each run to NCBI.
+                env=os.environ | {"BLAST_USAGE_REPORT": "false"},
+                stdin=subprocess.DEVNULL,
+                stdout=messages,
+                stderr=subprocess.STDOUT,
+                process_group=0,
+            ) as process,
+        ):
             try:
-                messages, _ = process.communicate()
+                process.wait()
             except BaseException:
                 # MMseqs2 does its work in child processes, which must stop too.
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
                 raise
         if process.returncode:
-            last_lines = "\n".join(messages.strip().splitlines()[-_QUOTED_LINES:])
+            lines = log.read_text(errors="replace").strip().splitlines()
+            last_lines = "\n".join(lines[-_QUOTED_LINES:])
             raise RunError(
                 f"{program} failed with status {process.returncode}. It works in {gettempdir()}: "
                 f"if that is full, set TMPDIR to another folder. It said:\n{last_lines}"
