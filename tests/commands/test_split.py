@@ -101,12 +101,12 @@ def test_real_sets_are_remote_by_separate_searches(shared_data, tmp_path):
     write_fasta(tmp_path / "all", named)
 
     # The usual criteria, with E-values of this small database. All against all covers both ways.
-    commands = {
+    commands = [
         "mmseqs easy-search all all hits work -s 7.5 -e 1e-3 --max-seqs 10000 --threads 1 "
-        "--format-output query,target,pident,qstart,qend,qlen,tstart,tend,tlen",
+        "-v 1 --format-output query,target,pident,qstart,qend,qlen,tstart,tend,tlen",
         "makeblastdb -in all -dbtype prot && blastp -query all -db all -evalue 1e-3 -out hits "
         "-outfmt '6 qseqid sseqid pident qstart qend qlen sstart send slen'",
-    }
+    ]
     for command in commands:
         environment = os.environ | {"BLAST_USAGE_REPORT": "false"}
         subprocess.run(command, shell=True, cwd=tmp_path, env=environment, check=True)

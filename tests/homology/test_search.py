@@ -64,6 +64,17 @@ def test_best_hits_have_a_row_for_each_query():
     assert hits["evalue"][3] > 0.01  # An unrelated query still gets a guess.
 
 
+def test_the_evalue_limit_grows_with_the_database():
+    limits = []
+
+    def align(queries, targets, evalue):
+        limits.append(evalue)
+        yield pl.LazyFrame(schema=ALIGNMENT_SCHEMA)
+
+    find_pairs(align, [DOMAIN], ["A" * 100] * 5000, Similarity())
+    assert limits == pytest.approx([0.05, 0.001])
+
+
 def test_nothing_to_search_needs_no_program(monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert mmseqs_pairs([], [DOMAIN], HALF).is_empty()
@@ -72,7 +83,7 @@ def test_nothing_to_search_needs_no_program(monkeypatch):
 
 @pytest.mark.parametrize(
     ("change", "is_similar"),
-    [({}, True), ({"identity": 0.199}, False), ({"bits": 29}, False), ({"query_end": 59}, False)],
+    [({}, True), ({"identity": 0.199}, False), ({"query_end": 59}, False)],
 )
 def test_a_hit_exactly_at_the_limits_counts_from_either_direction(change, is_similar):
     hit = {"query": 1, "target": 0, "identity": 20 / 100, "bits": 30, "evalue": 5}

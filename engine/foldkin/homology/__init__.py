@@ -8,11 +8,10 @@ program. `threads=None` means every core that this process may use. A missing pr
 from foldkin.homology.blast import BLAST, blast_best_hits, blast_pairs
 from foldkin.homology.mmseqs import MMSEQS, cluster, mmseqs_pairs
 from foldkin.homology.programs import Package
-from foldkin.homology.similarity import MIN_BITS, PAIR_SCHEMA, Similarity
+from foldkin.homology.similarity import PAIR_SCHEMA, Similarity
 
 __all__ = [
     "BLAST",
-    "MIN_BITS",
     "MMSEQS",
     "PAIR_SCHEMA",
     "Package",

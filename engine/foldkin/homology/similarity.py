@@ -7,10 +7,11 @@ import polars as pl
 
 from foldkin.errors import InputError
 
-# Chance alignments pass 20% identity, so some test of significance is needed. An E-value would
-# make the verdict on a pair depend on the database around it. For a domain of 150 residues this
-# score is E = 0.001 in a database of 7,000 residues, and so stricter than that in any larger one.
-MIN_BITS = 30
+# Chance alignments pass 20% identity, so significance is asked for too. E-values grow with the
+# database, and a pair that is insignificant among all sequences would be significant in a search
+# of one set. So they are scaled to a database smaller than any useful set: about 70 domains.
+MAX_EVALUE = 1e-3
+REFERENCE_RESIDUES = 10_000
 
 PAIR_SCHEMA = pl.Schema({"first": pl.UInt32(), "second": pl.UInt32()})
 # Positions count from 1 and include the end.
@@ -38,7 +39,7 @@ Aligner = Callable[[Sequence[str], Sequence[str], float], Iterator[pl.LazyFrame]
 
 @dataclass(frozen=True)
 class Similarity:
-    """The least that an alignment must reach. Both are fractions."""
+    """The least that a significant alignment must reach. Both are fractions."""
 
     identity: float = 0.2  # Of the alignment's columns.
     overlap: float = 0.6  # Of either sequence, so that a fragment is similar to its whole.
@@ -56,11 +57,8 @@ class Similarity:
             for side in ("query", "target")
         ]
         rounding = 1e-9  # An alignment exactly at a limit reaches it.
-        return (
-            (pl.col("bits") >= MIN_BITS)
-            & (pl.col("identity") >= self.identity - rounding)
-            & (pl.max_horizontal(overlaps) >= self.overlap - rounding)
-        )
+        is_identical = pl.col("identity") >= self.identity - rounding
+        return is_identical & (pl.max_horizontal(overlaps) >= self.overlap - rounding)
 
 
 def find_pairs(
@@ -86,8 +84,7 @@ def query_batches(queries: Sequence[str], targets: int) -> Iterator[tuple[int, S
 def _hits(
     align: Aligner, queries: Sequence[str], targets: Sequence[str], similarity: Similarity
 ) -> pl.DataFrame:
-    # E = search space / 2^bits. The spare bits cover rounding and the programs' own corrections.
-    evalue = max(map(len, queries)) * sum(map(len, targets)) / 2 ** (MIN_BITS - 2)
+    evalue = MAX_EVALUE * max(1, sum(map(len, targets)) / REFERENCE_RESIDUES)
     return pl.concat(
         batch.filter(similarity.is_reached()).select("query", "target").collect(engine="streaming")
         for batch in align(queries, targets, evalue)
