@@ -71,6 +71,13 @@ def is_running(process):
         return False
 
 
+def survivors(family):
+    deadline = time.monotonic() + 30
+    while any(map(is_running, family)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return list(filter(is_running, family))
+
+
 @pytest.mark.parametrize(
     ("number", "whole_tree", "last_words"),
     [
@@ -95,12 +102,20 @@ def test_a_signal_leaves_nothing_behind(number, whole_tree, last_words):
         finally:
             if driver.poll() is None:
                 driver.kill()
-    deadline = time.monotonic() + 30
-    while any(map(is_running, family)) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert not list(filter(is_running, family))
+    assert survivors(family) == []
     assert (output, errors) == (last_words, "")
     assert not folder.exists()
+
+
+def test_an_interrupt_while_ray_starts_leaves_nothing_behind():
+    with psutil.Popen([*DRIVER, "hang"], cwd=ROOT, stdout=subprocess.DEVNULL) as driver:
+        # Ray's agents are the driver's first grandchildren.
+        while len(family := driver.children(recursive=True)) < len(driver.children()) + 2:
+            assert driver.poll() is None
+            time.sleep(0.01)
+        driver.send_signal(signal.SIGINT)
+        driver.wait(timeout=60)
+    assert survivors(family) == []
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sets the CPU affinity")

@@ -1,57 +1,63 @@
 """A small process that clears up after a private Ray, however its driver ends.
 
-When the driver is killed, Ray leaves its folder for ever and two of its agents for a minute.
-This file runs as a script, so that it need not import the package.
+When the driver is killed, or interrupted while Ray starts, Ray leaves its folder for ever and two
+of its agents for a minute. This file runs as a script, so that it need not import the package.
 """
 
 import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import psutil
 
+MARK = "FOLDKIN_RAY_FOLDER"
+SWEEPS = 100
+
 
 @contextmanager
-def janitor(folder: str) -> Iterator[Callable[[int], None]]:
-    """Yields a function that enrols a process id.
+def janitor(folder: str) -> Iterator[dict[str, str]]:
+    """Yields environment variables that mark a process, and so its descendants, as ours.
 
-    When the block or this process ends, the enrolled processes and their descendants are killed,
-    and the folder is removed.
+    When the block or this process ends, marked processes are killed and the folder is removed.
     """
     process = subprocess.Popen(
         [sys.executable, "-P", __file__, folder],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
-        text=True,
         start_new_session=True,
     )
     try:
-        yield lambda pid: print(pid, file=process.stdin, flush=True)
+        # Without SPT_NOENV, Ray overwrites a process's environment with its title.
+        yield {MARK: folder, "SPT_NOENV": "1"}
     finally:
-        # A blank line, because a fork of this process may hold the pipe open.
-        process.communicate("\n")
+        # A line rather than the end of input, because a fork of this process may hold the pipe.
+        process.communicate(b"\n")
 
 
-def _family(process: psutil.Process) -> set[psutil.Process]:
-    with suppress(psutil.NoSuchProcess):
-        return {process, *process.children(recursive=True)}
-    return set()
+def _kill_marked(folder: str) -> bool:
+    """Returns whether there was any."""
+    found = False
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get(MARK) == folder:
+                process.kill()
+                found = True
+    return found
 
 
 def _serve(folder: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    # psutil remembers when each process started, so it spares a stranger that reuses an id.
-    enrolled: set[psutil.Process] = set()
-    while line := sys.stdin.readline().strip():
-        with suppress(psutil.NoSuchProcess):
-            enrolled |= _family(psutil.Process(int(line)))
-    for process in set().union(*map(_family, enrolled)):
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
+    sys.stdin.readline()
+    # A process may start another just before it dies.
+    for _ in range(SWEEPS):
+        if not _kill_marked(folder):
+            break
+        time.sleep(0.02)
     shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -14,6 +14,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 from unittest.mock import patch
 
 import ray
@@ -70,15 +71,23 @@ def _start_private(stack: ExitStack, workers: int) -> None:
     root = tempfile.gettempdir()
     fits = len(os.fsencode(root)) <= LONGEST_TEMP_ROOT
     folder = tempfile.mkdtemp(prefix="foldkin-", dir=root if fits else "/tmp")
-    enrol = stack.enter_context(janitor(folder))
+    mark = stack.enter_context(janitor(folder))
     stack.callback(_reload_settings)
     stack.callback(_disconnect)
     environment = PRIVATE_ENVIRONMENT | {
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
     }
+    start_process = services.start_ray_process
+
+    # In os.environ, the mark would also reach whatever the caller's other threads start meanwhile.
+    def start_marked(*arguments: Any, **options: Any) -> Any:
+        options["env_updates"] = (options.get("env_updates") or {}) | mark
+        return start_process(*arguments, **options)
+
     with (
         _process_state_kept(environment),
+        patch.object(services, "start_ray_process", start_marked),
         # Even without a dashboard, this server would ask cloud metadata addresses where it runs.
         patch.object(node.Node, "start_api_server"),
         # The autoscaler and the log forwarder have no work here, and are slow to start.
@@ -98,8 +107,6 @@ def _start_private(stack: ExitStack, workers: int) -> None:
             logging_level=logging.ERROR,
             _temp_dir=folder,
         )
-    for _, process in worker.global_worker.node.live_processes():
-        enrol(process.pid)
 
 
 def _join(stack: ExitStack, address: str) -> None:
