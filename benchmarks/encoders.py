@@ -125,15 +125,15 @@ class Peer:
 
 
 def race(
-    runs: dict[Any, Callable[[], Any]], rounds: int
+    runs: dict[Any, Callable[[], Any]], rounds: int, clock: Callable[[], float] = time.perf_counter
 ) -> tuple[dict[Any, float], dict[Any, Any]]:
     """Give each run's best seconds and its result. Runs alternate, so that noise hits all alike."""
     seconds, results = dict.fromkeys(runs, float("inf")), {}
     for _ in range(rounds):
         for name, run in runs.items():
-            started = time.perf_counter()
+            started = clock()
             results[name] = run()
-            seconds[name] = min(seconds[name], time.perf_counter() - started)
+            seconds[name] = min(seconds[name], clock() - started)
     return seconds, results
 
 
@@ -221,7 +221,7 @@ def print_cpu_limits() -> None:
                 runs[kind.__name__] = partial(kind(weights), np.full((rows, inputs), 129, np.uint8))
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    seconds = race(runs, 5)[0]
+    seconds = race(runs, 10, time.thread_time)[0]
     torch.set_num_threads(threads)
     rates = (f"{name} {2e-9 * rows * inputs * outputs / s:.0f}" for name, s in seconds.items())
     print(f"Matrix products on one core, GOP/s: {', '.join(rates)}")
