@@ -282,6 +282,9 @@ def gc(
     drop: Annotated[
         list[str] | None, option("RELEASE", "Remove this release. May be given more than once.")
     ] = None,
+    forget_stopped: Annotated[
+        bool, Option("--forget-stopped", help="Forget unfinished jobs that are not running.")
+    ] = False,
     delete: Annotated[
         bool, Option("--delete", help="Carry the steps out. Without it they are only listed.")
     ] = False,
@@ -326,6 +329,6 @@ def main() -> None:
     except SystemExit as stop:
         if stop.code != 128 + signal.SIGINT:
             raise
-        logger.error("Stopped. Finished work is kept, and the same command resumes it.")
+        logger.error("Stopped. What was embedded or classified is kept for the next run.")
         terminated = signal.getsignal(signal.SIGTERM) == signal.SIG_IGN
         sys.exit(128 + signal.SIGTERM if terminated else stop.code)

@@ -1,7 +1,6 @@
 """Job files: a command and its options in TOML, to be kept beside the data and run again."""
 
 import difflib
-import os
 import posixpath
 import tomllib
 from pathlib import Path
@@ -29,7 +28,9 @@ MAX_BYTES = 2**20
 def _beside_job(place: str, info: ValidationInfo) -> str:
     if place == "-" or "://" in place:
         return place
-    return posixpath.join(str(info.context), os.fspath(Path(place).expanduser()))
+    path = posixpath.join(str(info.context), posixpath.expanduser(place))
+    scheme, _, key = path.rpartition("://")
+    return f"{scheme}://{posixpath.normpath(key)}" if scheme else path  # S3 has no `..`.
 
 
 def _beside_job_unless_name(place: str, info: ValidationInfo) -> str:

@@ -9,6 +9,7 @@ import polars as pl
 
 from foldkin.classification import ClassifierMetadata
 from foldkin.commands.gc import STEP_SCHEMA
+from foldkin.commands.split import SPLIT_SCHEMA
 from foldkin.commands.status import STATUS_SCHEMA
 from foldkin.commands.verify import PROBLEM_SCHEMA
 from foldkin.job_file import JOB_FILE
@@ -17,7 +18,7 @@ from foldkin.pipeline.classifying import CALL_SCHEMA
 from foldkin.pipeline.rows import RECORD_COLUMNS
 from foldkin.sequences import RECORD_SCHEMA
 from foldkin.store.changes import CHANGE_SCHEMA
-from foldkin.store.manifests import Catalog, Lease, Manifest
+from foldkin.store.manifests import Lease, Manifest, Snapshot
 
 
 def tables() -> dict[str, dict[str, Any]]:
@@ -30,6 +31,7 @@ def tables() -> dict[str, dict[str, Any]]:
         "status": dict(STATUS_SCHEMA),
         "verify": dict(PROBLEM_SCHEMA),
         "gc": dict(STEP_SCHEMA),
+        "split": dict(SPLIT_SCHEMA),
         "stored records": {
             name: kind for name, kind in RECORD_SCHEMA.items() if name != "sequence"
         },
@@ -44,7 +46,7 @@ def documents() -> dict[str, str]:
     schemas = {
         "job": JOB_FILE.json_schema(),
         "manifest": Manifest.model_json_schema(),
-        "snapshot": Catalog.model_json_schema(),
+        "snapshot": Snapshot.model_json_schema(),
         "lease": Lease.model_json_schema(),
         "summary": Summary.model_json_schema(),
         "classifier": ClassifierMetadata.model_json_schema(),

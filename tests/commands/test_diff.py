@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 import foldkin
+from foldkin.store.changes import compare
 from tests.stand_in import write_fasta
 
 pytestmark = pytest.mark.usefixtures("small_shards")
@@ -119,3 +120,23 @@ def test_unfinished_calls_are_not_mistaken_for_changes(bench):
     foldkin.verify(bench.store)
     with pytest.raises(foldkin.InputError, match="have no call of toy yet"):
         foldkin.diff("v1", "v1", store=bench.store)
+
+
+def test_another_threshold_alone_is_no_change(bench):
+    bench.annotate(bench.domains, release="old", max_error=1e-9)
+    bench.annotate(bench.domains, release="new", unknown_share=0.3)
+    bench.annotate(bench.domains, release="new", unknown_share=0.99)
+    assert foldkin.diff("old", "new", store=bench.store).height == 10
+    bench.annotate(bench.domains, release="new", unknown_share=0.3)
+    assert foldkin.diff("old", "new", store=bench.store).is_empty()
+
+
+def test_a_gc_meanwhile_is_not_taken_for_damage(bench, monkeypatch):
+    bench.annotate(bench.domains, release="v1")
+
+    def compare_after_gc(*sides):
+        foldkin.gc(bench.store, delete=True)
+        return compare(*sides)
+
+    monkeypatch.setattr("foldkin.commands.diff.compare", compare_after_gc)
+    assert foldkin.diff("v1", "v1", store=bench.store).is_empty()

@@ -177,6 +177,19 @@ def test_a_sequence_that_always_fails_is_reported_and_the_rest_finishes(bench):
     assert bench.summary["embedded"] == 1
 
 
+def test_a_rerun_with_only_failing_sequences_left_still_gives_its_table(bench):
+    poison = set(list(bench.domains.values())[20::15])
+
+    class Picky(StandIn):
+        def embed(self, sequences, **options):
+            if poison.intersection(sequences):
+                raise RuntimeError("not this one")
+            return super().embed(sequences, **options)
+
+    for _ in range(2):
+        assert bench.embed(bench.domains, model=Picky())["embedding"].null_count() == 12
+
+
 def test_a_run_in_which_everything_fails_is_an_error(bench):
     with pytest.raises(foldkin.RunError, match="cannot embed"):
         bench.embed({"a": "MKV"}, model=bench.model_with(raises_on="MKV"))
@@ -219,3 +232,12 @@ def test_bad_options_are_refused_before_anything_is_stored(bench, options, messa
     with pytest.raises(foldkin.InputError, match=message):
         bench.embed(bench.domains, **options)
     assert not bench.contents()
+
+
+def test_an_output_never_replaces_an_input_or_another_output(bench):
+    first, second = (write_fasta(bench.folder / name, bench.domains) for name in ("a.fa", "b.tsv"))
+    text, table = first.read_text(), bench.folder / "out.tsv"
+    for options in ({"summary": first}, {"output": second}, {"output": table, "summary": table}):
+        with pytest.raises(foldkin.InputError, match=r"writ\w+ over"):
+            bench.embed(second, **options)
+    assert first.read_text() == second.read_text() == text

@@ -68,10 +68,24 @@ def test_a_damaged_release_is_restored_from_its_input(bench, part):
     assert foldkin.verify(bench.store).is_empty()
 
 
-@pytest.mark.parametrize("damage", ["truncated", "deleted"])
+def test_no_single_damaged_manifest_lets_gc_take_a_release(bench):
+    clean = bench.embed(bench.domains, release="v1")
+    for number in (1, 2):  # The space's and the release's.
+        (bench.store / f"manifests/{number:012d}.json").write_text("")
+    assert foldkin.verify(bench.store)["problem"].to_list() == ["damaged", "damaged"]
+    foldkin.gc(bench.store, delete=True)
+    assert bench.embed(None, release="v1").equals(clean)
+    assert bench.summary["embedded"] == 0
+
+
+def change_a_row_count(path):
+    path.write_text(path.read_text().replace('"rows":16', '"rows":17'))
+
+
+@pytest.mark.parametrize("damage", [DAMAGE["truncated"], DAMAGE["deleted"], change_a_row_count])
 def test_a_damaged_manifest_costs_only_what_it_committed(bench, damage):
     clean = bench.embed(bench.domains)
-    DAMAGE[damage](bench.store / "manifests/000000000006.json")
+    damage(bench.store / "manifests/000000000006.json")
     with pytest.raises(foldkin.RunError, match="foldkin verify"):
         bench.embed(bench.domains)
     assert foldkin.verify(bench.store)["problem"].to_list() == ["damaged", "incomplete"]

@@ -44,8 +44,8 @@ def annotate(
         unknown_share: the share of the input taken to be of superfamilies that the classifier
             does not know; 0.3 by default.
         names: CATH's names file, which adds a `name` column.
-        model: where the classifier's model is, if not where it was at training. Other weights are
-            refused.
+        model: where the classifier's model is, if not where it was at training. It is loaded only
+            if there is something to embed, and other weights are refused.
 
     Returns:
         One row a record, in input order: `id`, `superfamily`, `probability`, `expected_error`,

@@ -42,18 +42,24 @@ def diff(
         `new_` in front, and `call_changed`, which any pair of records can have.
     """
     opened = Store(store, must_exist=True)
-    before = _annotations(opened, old, classifier)
-    after = _annotations(opened, new, new_classifier or classifier)
+    before = annotations_of(opened, old, classifier)
+    after = annotations_of(opened, new, new_classifier or classifier)
     if old == new and len(before) == 2 and not (classifier or new_classifier):
         before, after = before[:1], after[1:]
     old_job, new_job = _only(before, old), _only(after, new)
     if old_job and new_job and old_job.calls and new_job.calls:
-        logger.info("Calls: %s on %s, %s on %s.", old_job.calls.name, old, new_job.calls.name, new)
+        # Another threshold alone is no change of a domain.
+        rate = new_job.calls.max_error
+        calls = old_job.calls.model_copy(update={"max_error": rate})
+        old_job = old_job.model_copy(update={"calls": calls})
+        logger.info("Calls of %s and of %s, accepted at %g.", calls, new_job.calls, rate)
     else:
         logger.info("Comparing sequences only: %s has no calls.", new if old_job else old)
         old_job = new_job = None
     try:
-        changes = compare(_rows(opened, old, old_job), _rows(opened, new, new_job))
+        changes = opened.without_lease(
+            lambda: compare(_rows(opened, old, old_job), _rows(opened, new, new_job))
+        )
     except DamagedFileError as damage:
         raise RunError(f"{damage}. Run `foldkin verify`, and the job that made it.") from None
     counts = changes["change"].value_counts().sort("change").rows()
@@ -61,7 +67,7 @@ def diff(
     return changes
 
 
-def _annotations(store: Store, release: str, choice: ClassifierChoice | None) -> list[Job]:
+def annotations_of(store: Store, release: str, choice: ClassifierChoice | None) -> list[Job]:
     """The latest job of each classifier on a release, the latest last; or only those chosen."""
     latest: dict[str, Job] = {}
     names: dict[str, str] = {}

@@ -8,7 +8,7 @@ from os import PathLike
 import polars as pl
 
 from foldkin.errors import DamagedFileError, InputError, RunError
-from foldkin.store import Change, LeaseHolder, Shard, Store, live_leases
+from foldkin.store import Change, LeaseHolder, Store, live_leases
 from foldkin.store.compaction import Rewrite, needed_keys, plan_rewrites
 from foldkin.store.garbage import find_garbage
 from foldkin.store.manifests import Catalog
@@ -22,13 +22,19 @@ STEP_SCHEMA = pl.Schema(
 
 
 def gc(
-    store: str | PathLike[str], *, drop: str | Sequence[str] = (), delete: bool = False
+    store: str | PathLike[str],
+    *,
+    drop: str | Sequence[str] = (),
+    forget_stopped: bool = False,
+    delete: bool = False,
 ) -> pl.DataFrame:
     """Tidy a store. It is safe beside running jobs, and changes nothing unless `delete` is set.
 
     Args:
         store: a folder or s3:// address.
         drop: releases to remove, with the vectors and calls that no other release needs.
+        forget_stopped: forget the unfinished jobs that are not running, so that `status` and
+            `verify` no longer expect their rows. The rows that they made stay.
         delete: carry the steps out. Without it they are only listed.
 
     Returns:
@@ -41,11 +47,17 @@ def gc(
         files = opened.release(name).files()
         steps.append(("drop", name, len(files), sum(file.size for file in files)))
     _refuse_running(opened, dropped)
+    running = {lease.job for lease in live_leases(opened)}
     leftovers, _ = find_garbage(opened)
+    stopped = [
+        job for job in opened.catalog.jobs.values() if not job.finished and job.id not in running
+    ]
+    forgotten = [job.id for job in stopped] if forget_stopped else []
+    steps += [("forget", job, 0, 0) for job in forgotten]
 
     with LeaseHolder(opened) if delete else nullcontext():
-        if delete and dropped:
-            opened.commit(Change(removed_releases=dropped))
+        if delete and (dropped or forgotten):
+            opened.commit(Change(removed_releases=dropped, removed_jobs=forgotten))
         try:
             steps += _compact(opened, set(opened.catalog.releases) - set(dropped), delete)
         except DamagedFileError as damage:
@@ -86,7 +98,7 @@ def _compact(store: Store, kept: set[str], delete: bool) -> Iterator[Step]:
         files = size = 0
         for rewrite in list(plan_rewrites(store, table, needed)):
             if delete and not _replace(store, rewrite, fingerprints):
-                logger.info("A new release may need rows of %s; a later gc compacts it.", table)
+                logger.info("A new job may need rows of %s; a later gc compacts it.", table)
                 break
             files += 2 * (len(rewrite.shards) - bool(rewrite.kept_rows))
             size += sum(shard.size for shard in rewrite.shards) - rewrite.kept_bytes
@@ -95,9 +107,14 @@ def _compact(store: Store, kept: set[str], delete: bool) -> Iterator[Step]:
 
 
 def _replace(store: Store, rewrite: Rewrite, fingerprints: set[str]) -> bool:
-    """Commit a rewrite, unless a release that came since it was planned may need what it drops."""
+    """Commit a rewrite, unless a release that it was not planned for may need what it drops."""
     drops_rows = rewrite.kept_rows < sum(shard.rows for shard in rewrite.shards)
-    written: list[Shard] = rewrite.write(store.files)
+    # Such a job is still reading its input, or loading its model.
+    if drops_rows and any(
+        held.release not in store.catalog.releases for held in live_leases(store)
+    ):
+        return False
+    written = rewrite.write(store.files)
     old = [shard.data.key for shard in rewrite.shards]
 
     def swap(now: Catalog) -> Change | None:

@@ -1,14 +1,17 @@
 """`foldkin run`: carry out a job file, or say what it would take."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from os import PathLike
 
 import polars as pl
 
 import foldkin
+from foldkin.classification import read_names
+from foldkin.commands.diff import annotations_of
 from foldkin.errors import InputError
-from foldkin.job_file import AnnotateJob, EmbedJob, JobFile, read_job
+from foldkin.job_file import AnnotateJob, Diff, EmbedJob, JobFile, TrainJob, read_job
 from foldkin.pipeline import RunSettings, Target
+from foldkin.pipeline.delivery import check_outputs
 from foldkin.pipeline.forecast import forecast
 from foldkin.pipeline.targets import call_target, vector_target
 from foldkin.store import Store
@@ -36,33 +39,47 @@ def run(
     settings = RunSettings(
         **{field.name: getattr(read, field.name) for field in fields(RunSettings)}
     )
+    target, options = _target(read, settings), read.options()
     comparison = read.diff if isinstance(read, AnnotateJob) else None
-    if comparison:
-        # Mistakes in the last step should show before the hours of the first.
-        if read.store is None or read.release is None:
-            raise InputError("a job with `diff` needs the keys `store` and `release`.")
-        Store(read.store, must_exist=True).release(comparison.old)
-        check_table_output(comparison.output)
-
+    _check(read, target, comparison)
+    inputs = read.inputs
+    if isinstance(read, TrainJob):
+        # Its release also holds decoys, so it is not the one that these files would make.
+        inputs, settings = [*read.inputs, *read.validation], replace(settings, release=None)
     if dry_run:
-        inputs = read.inputs and [*read.inputs, *getattr(read, "validation", [])]
         rate = read.estimate.residues_per_second if read.estimate else None
-        return pl.DataFrame([asdict(forecast(inputs, _target(read, settings), settings, rate))])
+        return pl.DataFrame([asdict(forecast(inputs, target, settings, rate))])
 
-    options = read.options()
-    if isinstance(read, AnnotateJob):
-        options["classifier"] = _target(read, settings).classifier
+    if target.classifier:
+        options["classifier"] = target.classifier
     getattr(foldkin, read.command)(**options)
     if comparison and read.store and read.release:
         changes = foldkin.diff(
             comparison.old,
             read.release,
             store=read.store,
-            classifier=comparison.classifier or options["classifier"],
-            new_classifier=options["classifier"],
+            classifier=comparison.classifier or target.classifier,
+            new_classifier=target.classifier,
         )
         write_table([changes], comparison.output)
     return None
+
+
+def _check(job: JobFile, target: Target, comparison: Diff | None) -> None:
+    """Mistakes in the last step should show before the hours of the first, and in a dry run."""
+    check_outputs(
+        [job.inputs], [job.output, comparison.output if comparison else None], job.summary
+    )
+    if not isinstance(job, TrainJob):
+        check_table_output(job.output, vectors=target.calls is None)
+    if isinstance(job, AnnotateJob) and job.names:
+        read_names(job.names)
+    if comparison:
+        if job.store is None or job.release is None:
+            raise InputError("a job with `diff` needs the keys `store` and `release`.")
+        store = Store(job.store, must_exist=True)
+        annotations_of(store, comparison.old, comparison.classifier or target.classifier)
+        check_table_output(comparison.output)
 
 
 def _target(job: JobFile, settings: RunSettings) -> Target:

@@ -39,7 +39,7 @@ def status(store: str | PathLike[str]) -> pl.DataFrame:
     opened = Store(store, must_exist=True)
     leases = {lease.job: lease for lease in live_leases(opened)}
     rows = []
-    for release in opened.catalog.releases.values():
+    for release in list(opened.catalog.releases.values()):
         counts = {"release": release.name, "records": release.records, "unique": release.unique}
         jobs = opened.catalog.jobs_of(release.name)
         rows += [counts | _describe(opened, release, job, leases.get(job.id)) for job in jobs]

@@ -44,7 +44,7 @@ def _check_manifests(files: Files) -> Iterator[Problem]:
     log = Log(files)
     for number in log.unreadable():
         log.blank(number)
-        yield "damaged", manifest_key(number), "set aside; run its job again before any gc"
+        yield "damaged", manifest_key(number), "set aside; the next run makes its rows again"
 
 
 def _check_files(store: Store) -> Iterator[Problem]:
@@ -69,7 +69,8 @@ def _check_files(store: Store) -> Iterator[Problem]:
 
 def _check_jobs(store: Store) -> Iterator[Problem]:
     running = {lease.job for lease in live_leases(store)}
-    for release in store.catalog.releases.values():
+    store.refresh()  # A job that has ended by now has committed all its rows.
+    for release in list(store.catalog.releases.values()):
         if release.damaged:
             yield "incomplete", release.name, "its records are damaged; run again with its input"
             continue

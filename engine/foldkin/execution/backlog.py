@@ -57,11 +57,12 @@ def check_setup_failure(error: BaseException, failures: int) -> None:
 class Backlog:
     """Hands out tasks, and takes back those that did not finish. For one thread only."""
 
-    def __init__(self, shards: Iterable[pl.DataFrame]) -> None:
+    def __init__(self, shards: Iterable[pl.DataFrame], known_failures: int = 0) -> None:
         self.isolated: list[Isolated] = []
         self.suspects: deque[Task] = deque()
         self._shards = (shard for shard in shards if shard.height)
         self._fresh: deque[Task] = deque()
+        self._known_failures = known_failures
         self._isolated_in_a_row = 0
         self._patience = ISOLATED_BEFORE_ANY_SUCCESS
 
@@ -128,7 +129,7 @@ class Backlog:
         event, colon, detail = what.partition(": ")
         self.isolated.append(Isolated(task.shard, f"{event} {ATTEMPTS} times{colon}{detail}"))
         self._isolated_in_a_row += 1
-        if self._isolated_in_a_row >= self._patience:
+        if self._isolated_in_a_row >= self._patience + self._known_failures:
             raise RunError(
                 f"{self._isolated_in_a_row} sequences in a row failed alone, so the fault is "
                 f"unlikely to be theirs; the last one {what}"

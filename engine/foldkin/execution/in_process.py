@@ -40,8 +40,9 @@ class InProcessExecutor(Executor):
         stage: Stage[R],
         shards: Iterable[pl.DataFrame],
         on_done: Callable[[list[Done[R]]], None],
+        known_failures: int = 0,
     ) -> list[Isolated]:
-        backlog = Backlog(shards)
+        backlog = Backlog(shards, known_failures)
         if backlog.is_empty():
             return []
         self.call(stage.prepare)

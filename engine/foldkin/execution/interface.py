@@ -66,12 +66,14 @@ class Executor(ABC):
         stage: Stage[R],
         shards: Iterable[pl.DataFrame],
         on_done: Callable[[list[Done[R]]], None],
+        known_failures: int = 0,
     ) -> list[Isolated]:
         """Passes every row to `on_done` exactly once, or returns it as isolated.
 
         Shards are pulled in the calling thread as workers free up, and finish in any order.
         `on_done` runs in one background thread. If the run fails or is interrupted, what had
         finished still reaches `on_done` first, and the executor stays usable.
+        `known_failures` rows were isolated before, so as many may be now without ending the run.
         """
 
     @abstractmethod

@@ -43,8 +43,9 @@ class RayExecutor(Executor):
         stage: Stage[R],
         shards: Iterable[pl.DataFrame],
         on_done: Callable[[list[Done[R]]], None],
+        known_failures: int = 0,
     ) -> list[Isolated]:
-        backlog = Backlog(shards)
+        backlog = Backlog(shards, known_failures)
         if backlog.is_empty():
             return []
         self._started().run(stage, backlog, on_done)

@@ -1,32 +1,66 @@
 """Running a target from start to end, and handing its table to the user."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from os import PathLike
+from pathlib import Path
 
 import polars as pl
 
+from foldkin.errors import InputError
 from foldkin.pipeline.run import open_run
 from foldkin.pipeline.settings import RunSettings
 from foldkin.pipeline.targets import Target
 from foldkin.sequences import Inputs
-from foldkin.storage import check_output
+from foldkin.storage import Location, check_output, display_name, is_stream
 from foldkin.tables import check_table_output, write_table
+
+
+def check_outputs(
+    inputs: Iterable[Inputs | None], outputs: Sequence[Location | None], summary: Location | None
+) -> None:
+    """Refuse, before any work, to write over an input or to write two things to one file."""
+    taken = {os.path.realpath(place) for given in inputs for place in _places(given)}
+    for output in (*outputs, summary):
+        if output is not None and not is_stream(output):
+            if os.path.realpath(output) in taken:
+                raise InputError(
+                    f"{display_name(output)} is named twice, and would be written over. "
+                    "Give each output a name of its own."
+                )
+            taken.add(os.path.realpath(output))
+    if summary is not None:
+        check_output(summary)
+        # Taken for a flag, --summary swallows the first input.
+        if not is_stream(summary) and Path(summary).is_file() and Path(summary).suffix != ".json":
+            with Path(summary).open("rb") as file:
+                if file.read(1) not in b"{":
+                    raise InputError(
+                        f"--summary would write over {summary}, which is not a summary. "
+                        "It takes the name of a file to write, such as run.json."
+                    )
+
+
+def _places(inputs: Inputs | None) -> Sequence[Location]:
+    if isinstance(inputs, str | PathLike):
+        return [inputs]
+    return inputs if isinstance(inputs, Sequence) else []
 
 
 def deliver(
     inputs: Inputs | None,
     target: Target,
     settings: RunSettings,
-    output: str | PathLike[str] | None,
-    summary: str | PathLike[str] | None,
+    output: Location | None,
+    summary: Location | None,
     finish: Callable[[pl.DataFrame], pl.DataFrame] = lambda batch: batch,
 ) -> pl.DataFrame | None:
     """Return the table, or stream it to `output`. `finish` has the last word on each batch."""
     if output is not None:
         check_table_output(output, vectors=target.calls is None)
-    if summary is not None:
-        check_output(summary)
+    check_outputs([inputs], [output], summary)
     with open_run(inputs, target, settings) as run:
         batches: Iterator[pl.DataFrame] = map(finish, run.rows())
         # The first batch comes after all the computing, which an open output should not wait for.
@@ -35,5 +69,6 @@ def deliver(
         if output is not None:
             write_table(batches, output)
         if summary is not None:
+            deque(batches, maxlen=0)  # A reader that left early, such as `head`, leaves some.
             run.summary.write(summary)
         return table

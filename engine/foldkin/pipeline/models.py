@@ -31,7 +31,7 @@ class ModelHandle:
         if callable(model):
             return cls(model, run)
         # Workers have other working directories.
-        folder = Path(model).expanduser()
+        folder = Path(os.path.expanduser(model))  # noqa: PTH111  (Path's raises on an unknown user)
         return cls(str(folder.resolve()) if folder.is_dir() else os.fspath(model), run)
 
     def encoder(self) -> Encoder:

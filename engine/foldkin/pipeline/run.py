@@ -49,17 +49,22 @@ def open_run(inputs: Inputs | None, target: Target, settings: RunSettings) -> It
     """Read the input, or find the stored release, and hold the store while the context lasts."""
     started = time.monotonic()
     with ExitStack() as stack:
+        holder = None
         if inputs is None:
             store, release = settings.stored_release()
             draft, name = None, release.name
         else:
-            # A store that cannot be opened should show before a long input is read.
+            # Before a long input is read: a store that cannot be opened should show at once, and
+            # a clean-up must not take the rows that this run will reuse.
             given = None if settings.store is None else Store(settings.store)
+            if given and given.catalog.shards:
+                holder = stack.enter_context(LeaseHolder(given, settings.release))
             draft = read_draft(inputs, stack.enter_context(Spool()))
             scratch = scratch_store(scratch_folder(draft.fingerprint, target))
             store = given or stack.enter_context(scratch)
             name = settings.release or draft.default_name
-        holder = stack.enter_context(LeaseHolder(store, name))
+        holder = holder or stack.enter_context(LeaseHolder(store, name))
+        holder.lease.release = name
         stack.callback(unload_model, store.files.run)
         executor = open_executor(
             workers=settings.workers,

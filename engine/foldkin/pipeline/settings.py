@@ -32,6 +32,8 @@ class RunSettings:
         if self.precision != "auto" and self.precision not in PRECISION_BITS:
             choices = ", ".join(["auto", *PRECISION_BITS])
             raise InputError(f"--precision must be one of {choices}, not {self.precision!r}.")
+        if self.workers is not None and self.workers < 1:
+            raise InputError(f"--workers must be at least 1, not {self.workers}.")
         if not self.shard_timeout > 0:
             raise InputError(f"--shard-timeout must be above 0 seconds, not {self.shard_timeout}.")
 

@@ -118,5 +118,7 @@ class Stages:
                 self.workers.update(done.worker for done in finished)
                 advance(amount)
 
-            for isolated in self._executor.run(stage, shards, commit):
+            jobs = list(self._store.catalog.jobs.values())
+            known_failures = max((job.failed for job in jobs), default=0)
+            for isolated in self._executor.run(stage, shards, commit, known_failures):
                 self.failures[isolated.row["record"].item()] = isolated.reason

@@ -33,6 +33,8 @@ class Target:
     calls: CallSettings | None = None
 
     def __post_init__(self) -> None:
+        if self.model == "":
+            raise InputError("--model is empty. Give a hub id or a folder.")
         if self.pooling not in get_args(Pooling):
             choices = ", ".join(get_args(Pooling))
             raise InputError(f"--pooling must be one of {choices}, not {self.pooling!r}.")
@@ -83,7 +85,7 @@ def vector_target(
                 f"the release {stored.release!r} has vectors of "
                 f"{' and '.join(map(str, spaces.values()))}. Give --model or --classifier."
             )
-    return Target(model or DEFAULT_MODEL, pooling or "mean", chosen_layers)
+    return Target(DEFAULT_MODEL if model is None else model, pooling or "mean", chosen_layers)
 
 
 def call_target(
@@ -101,7 +103,7 @@ def call_target(
         raise InputError(f"--unknown-share must be at least 0 and below 1, not {share}.")
     if classifier is None and stored is not None:
         classifier = _only_classifier(stored)
-    loaded = _loaded(classifier or DEFAULT_CLASSIFIER)
+    loaded = _loaded(DEFAULT_CLASSIFIER if classifier is None else classifier)
     calls = CallSettings(
         classifier=loaded.id, name=loaded.name, max_error=max_error, unknown_share=share
     )
@@ -114,7 +116,7 @@ def _loaded(classifier: ClassifierChoice) -> Classifier:
 
 def _space_of(classifier: Classifier, model: Model | None) -> Target:
     space = classifier.space
-    return Target(model or space.model, space.pooling, classifier.layers, space)
+    return Target(space.model if model is None else model, space.pooling, classifier.layers, space)
 
 
 def _earlier_jobs(settings: RunSettings) -> tuple[Store, list[Job]]:

@@ -27,12 +27,15 @@ MAX_SHARD_ROWS = 16_384
 MAX_SHARD_VALUES = 2**24
 
 DATA_FOLDERS = ("calls/", "classifiers/", "digests/", "releases/", "vectors/")
-_FILE_NAME = re.compile(r"([0-9a-f]{12})-[0-9a-f]{16}\.(parquet|safetensors)")
+_DATA_KEY = re.compile(
+    r"(?:classifiers|digests|releases/[0-9a-f]{16}|vectors/[^/]+/layer-\d+|calls/\w+/unknown-[^/]+)"
+    r"/\.?([0-9a-f]{12})-[0-9a-f]{16}\.(?:parquet|safetensors)(?:\.\w+\.partial)?"
+)
 
 
 def writer_of(key: str) -> str | None:
-    """The run that wrote a file, or began to. None if foldkin did not name it."""
-    match = _FILE_NAME.search(key.rpartition("/")[2])
+    """The run that wrote a file, or began to. None if it is not this store's own."""
+    match = _DATA_KEY.fullmatch(key)
     return match[1] if match else None
 
 

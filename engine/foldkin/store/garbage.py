@@ -5,9 +5,11 @@ import time
 from foldkin.storage import PARTIAL_SUFFIX, FileInfo
 from foldkin.store.files import DATA_FOLDERS, writer_of
 from foldkin.store.leases import lease_key, read_leases
+from foldkin.store.log import snapshot_key
 from foldkin.store.store import Store
 
 _ABANDONED_SECONDS = 3600
+_SNAPSHOTS_KEPT = 2
 
 
 def find_garbage(store: Store) -> tuple[list[FileInfo], list[FileInfo]]:
@@ -32,13 +34,14 @@ def find_garbage(store: Store) -> tuple[list[FileInfo], list[FileInfo]]:
             (spared if needed else garbage).append(file)
 
     expired = {lease_key(lease.run) for lease in leases if lease.run not in running}
-    garbage += [file for file in folder.list("leases/") if file.key in expired]
-    # These temporary files do not name their writer, so only age tells that it is dead.
+    expired.update(map(snapshot_key, store.log.snapshot_numbers()[:-_SNAPSHOTS_KEPT]))
     garbage += [
         file
         for name in ("leases/", "manifests/", "snapshots/")
         for file in folder.list(name)
-        if file.key.endswith(PARTIAL_SUFFIX) and file.modified < now - _ABANDONED_SECONDS
+        if file.key in expired
+        # These temporary files do not name their writer, so only age tells that it is dead.
+        or (file.key.endswith(PARTIAL_SUFFIX) and file.modified < now - _ABANDONED_SECONDS)
     ]
     return garbage, spared
 

@@ -8,15 +8,29 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TypeVar
 
+import xxhash
+
 from foldkin.errors import InputError, RunError
 from foldkin.store.files import Files, read_ahead
-from foldkin.store.manifests import FORMAT_VERSION, Catalog, Change, Manifest
+from foldkin.store.manifests import FORMAT_VERSION, Catalog, Change, Manifest, Sealed, Snapshot
 
-Document = TypeVar("Document", Manifest, Catalog)
+Document = TypeVar("Document", bound=Sealed)
 
 
 def manifest_key(number: int) -> str:
     return f"manifests/{number:012d}.json"
+
+
+def snapshot_key(number: int) -> str:
+    return f"snapshots/{number:012d}.json"
+
+
+def _seal(body: bytes) -> bytes:
+    return b'{"checksum":"%s",%s' % (xxhash.xxh3_128_hexdigest(body).encode(), body)
+
+
+def _encode(document: Sealed) -> bytes:
+    return _seal(document.model_dump_json(exclude={"checksum"}).encode().removeprefix(b"{"))
 
 
 class Log:
@@ -47,28 +61,30 @@ class Log:
 
     def append(self, number: int, change: Change) -> bool:
         """Commit `change` as `number`. Returns False if another run took that number."""
-        return self._folder.create(manifest_key(number), self._encode(change))
+        return self._folder.create(manifest_key(number), self._manifest(change))
 
     def blank(self, number: int) -> None:
         """Replace an unreadable manifest with an empty one, keeping its bytes beside it."""
         key = manifest_key(number)
         with suppress(FileNotFoundError):
             self._folder.write(f"{key}.damaged", self._folder.read(key))
-        self._folder.write(key, self._encode(Change()))
+        self._folder.write(key, self._manifest(Change()))
 
     def snapshot(self, up_to: int = sys.maxsize) -> Catalog:
         """The latest readable snapshot no later than `up_to`, or else the empty catalog."""
-        for number in reversed(self._numbers("snapshots/")):
-            if number <= up_to and (found := self._read(f"snapshots/{number:012d}.json", Catalog)):
-                return found
+        for number in reversed(self.snapshot_numbers()):
+            if number <= up_to and (found := self._read(snapshot_key(number), Snapshot)):
+                return found.catalog
         return Catalog()
 
-    def write_snapshot(self, catalog: Catalog) -> None:
-        key = f"snapshots/{catalog.number:012d}.json"
-        self._folder.write(key, catalog.model_dump_json().encode())
+    def snapshot_numbers(self) -> list[int]:
+        return self._numbers("snapshots/")
 
-    def _encode(self, change: Change) -> bytes:
-        return Manifest(run=self._run, time=time.time(), change=change).model_dump_json().encode()
+    def write_snapshot(self, catalog: Catalog) -> None:
+        self._folder.write(snapshot_key(catalog.number), _encode(Snapshot(catalog=catalog)))
+
+    def _manifest(self, change: Change) -> bytes:
+        return _encode(Manifest(run=self._run, time=time.time(), change=change))
 
     def _manifests(self, after: int) -> Iterator[tuple[int, Manifest | None]]:
         # A listing made during commits can skip a number, so it only gives the range to read.
@@ -82,13 +98,15 @@ class Log:
         return [int(match[1]) for match in matches if match]
 
     def _read(self, key: str, kind: type[Document]) -> Document | None:
+        """None if the file is missing or damaged."""
         try:
-            document = json.loads(self._folder.read(key))
-            if document["format"] <= FORMAT_VERSION:
-                return kind.model_validate(document)
+            data = self._folder.read(key)
+            version = int(json.loads(data)["format"])
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
-        raise InputError(
-            f"the store {self._folder.uri} has format {document['format']}, and this foldkin "
-            f"reads formats up to {FORMAT_VERSION}. Upgrade foldkin."
-        )
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{key} in {self._folder.uri} has format {version}, and this foldkin reads "
+                f"formats up to {FORMAT_VERSION}. Upgrade foldkin."
+            )
+        return kind.model_validate_json(data) if data == _seal(data.partition(b",")[2]) else None

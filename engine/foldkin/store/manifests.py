@@ -67,6 +67,9 @@ class CallSettings(BaseModel, frozen=True):
     def table(self) -> str:
         return f"calls/{self.classifier[:24]}/unknown-{self.unknown_share}"
 
+    def __str__(self) -> str:
+        return f"{self.name} (unknown share {self.unknown_share:g})"
+
 
 class Job(BaseModel, frozen=True):
     """What was asked of a release. It tells a complete result from an unfinished one."""
@@ -117,19 +120,24 @@ class Change(BaseModel):
             yield from (shard.data, shard.digests)
 
 
-class Manifest(BaseModel):
+class Sealed(BaseModel):
+    """A JSON file that shows its own damage."""
+
+    checksum: str = Field(default="", description="XXH3-128 of all that follows its comma.")
+    format: Literal[1] = FORMAT_VERSION
+
+
+class Manifest(Sealed):
     """`manifests/NUMBER.json`: created only if absent, which is what commits it."""
 
-    format: Literal[1] = FORMAT_VERSION
     run: str
     time: float = Field(description="Seconds since 1970.")
     change: Change
 
 
 class Catalog(BaseModel):
-    """The sum of the manifests up to `number`. `snapshots/NUMBER.json` holds one."""
+    """The sum of the manifests up to `number`."""
 
-    format: Literal[1] = FORMAT_VERSION
     number: int = 0
     spaces: dict[str, Space] = {}
     classifiers: dict[str, StoredFile] = {}
@@ -157,7 +165,7 @@ class Catalog(BaseModel):
         self.rates.update(change.rates)
         for job in change.jobs:
             self.jobs.pop(job.id, None)  # Keeps the jobs in the order of their last run.
-            if job.release in self.releases:
+            if job.release in self.releases and job.space in self.spaces:
                 self.jobs[job.id] = job
 
     def files(self) -> Iterator[StoredFile]:
@@ -170,6 +178,12 @@ class Catalog(BaseModel):
 
     def find_space(self, space: Space) -> str | None:
         return next((name for name, known in self.spaces.items() if known.matches(space)), None)
+
+
+class Snapshot(Sealed):
+    """`snapshots/NUMBER.json`: a shortcut through the manifests, and a second copy of them."""
+
+    catalog: Catalog
 
 
 class Progress(BaseModel, frozen=True):

@@ -5,16 +5,19 @@ import re
 import threading
 from collections.abc import Callable, Collection
 from os import PathLike
+from typing import TypeVar
 
 import xxhash
 
 from foldkin.encoders import Space
-from foldkin.errors import InputError
+from foldkin.errors import DamagedFileError, InputError
 from foldkin.store.files import Files
 from foldkin.store.log import Log
 from foldkin.store.manifests import Catalog, Change, Job, Release, Shard
 
 logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
 
 SNAPSHOT_INTERVAL = 200
 
@@ -56,7 +59,9 @@ class Store:
             while (decided := change(self.catalog) if callable(change) else change) is not None:
                 if self.log.append(self.catalog.number + 1, decided):
                     self.catalog.apply(decided)
-                    if self.catalog.number % SNAPSHOT_INTERVAL == 0:
+                    # Only these give the vectors their meaning, so they get a second copy at once.
+                    vital = decided.releases or decided.spaces
+                    if vital or self.catalog.number % SNAPSHOT_INTERVAL == 0:
                         self.log.write_snapshot(self.catalog)
                     return
                 self.refresh()
@@ -79,7 +84,20 @@ class Store:
         return self.catalog.find_space(space) or name
 
     def record_job(self, job: Job) -> None:
-        self.commit(lambda now: None if now.jobs.get(job.id) == job else Change(jobs=[job]))
+        """Make `job` its release's latest."""
+        self.commit(
+            lambda now: None if now.jobs_of(job.release)[-1:] == [job] else Change(jobs=[job])
+        )
+
+    def without_lease(self, read: Callable[[], Result]) -> Result:
+        """Call `read`, and again whenever a clean-up takes one of its files from under it."""
+        while True:
+            try:
+                return read()
+            except DamagedFileError as damage:
+                self.refresh()
+                if any(file.key == damage.key for file in self.catalog.files()):
+                    raise
 
     def wrong_sizes(self, folders: Collection[str]) -> set[str]:
         """Committed files under `folders` that are missing or cut short. Costs only listings."""
