@@ -14,10 +14,12 @@ import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, Field
 from safetensors import SafetensorError
 
-from foldkin.encoders.space import Space
+from foldkin.encoders import Precision, Space
 from foldkin.errors import InputError
 
 FORMAT_VERSION = 1
+
+Parts = dict[str, dict[str, np.ndarray]]
 
 
 class _Record(BaseModel):
@@ -41,6 +43,8 @@ class Provenance(_Record):
 
     foldkin_version: str
     seed: int
+    precisions: tuple[Precision, ...]
+    """The arithmetic that made the vectors."""
     training: Dataset
     validation: Dataset
 
@@ -55,21 +59,28 @@ class ClassifierMetadata(_Record):
     """The head reads these layers' vectors, joined in this order."""
     labels: tuple[str, ...] = Field(min_length=2)
     head: Literal["cosine"]
-    """The kind of head, which gives the arrays named `head.*` their meaning."""
+    """The kind of head, which gives the arrays `head.*` and `confidence.*` their meaning."""
     provenance: Provenance | None = None
     """Absent from a classifier that was not trained by foldkin."""
 
 
-def pack(metadata: ClassifierMetadata, arrays: Mapping[str, np.ndarray]) -> bytes:
-    """Return the file's bytes, which depend on nothing but the arguments."""
-    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+def pack(
+    metadata: ClassifierMetadata, parts: Mapping[str, Mapping[str, np.ndarray | None]]
+) -> bytes:
+    """Return the file's bytes, the same for the same arguments. Arrays are named `part.name`."""
+    arrays = {
+        f"{part}.{name}": np.ascontiguousarray(array)
+        for part, members in parts.items()
+        for name, array in members.items()
+        if array is not None
+    }
     fields = metadata.model_dump(mode="json")
     # One key only: safetensors writes several in no fixed order.
     text = json.dumps({"metadata": fields, "sha256": _checksum(fields, arrays)})
     return safetensors.numpy.save(arrays, metadata={"foldkin": text})
 
 
-def unpack(data: bytes, source: str) -> tuple[ClassifierMetadata, dict[str, np.ndarray]]:
+def unpack(data: bytes, source: str) -> tuple[ClassifierMetadata, Parts]:
     """Check and open a file's bytes. `source` names the file in errors."""
     try:
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
@@ -78,22 +89,26 @@ def unpack(data: bytes, source: str) -> tuple[ClassifierMetadata, dict[str, np.n
         is_newer = fields["format_version"] > FORMAT_VERSION
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(
-            f"{source} is not a foldkin classifier, or its start is damaged; "
-            "give a file that `foldkin train` wrote"
+            f"{source} is not a foldkin classifier, or its start is damaged. "
+            "Give a file that `foldkin train` wrote."
         ) from error
     if is_newer:
         raise InputError(
             f"{source} has classifier format {fields['format_version']}, and this foldkin reads "
-            f"formats up to {FORMAT_VERSION}; upgrade foldkin"
+            f"formats up to {FORMAT_VERSION}. Upgrade foldkin."
         )
-    damaged = f"the classifier {source} is damaged or cut short; copy it again"
+    damaged = f"the classifier {source} is damaged or cut short. Copy it again."
     try:
         arrays = safetensors.numpy.load(data)
-    except SafetensorError as error:
+    except (SafetensorError, KeyError) as error:
         raise InputError(damaged) from error
     if envelope.get("sha256") != _checksum(fields, arrays):
         raise InputError(damaged)
-    return ClassifierMetadata.model_validate(fields), arrays
+    parts: Parts = {}
+    for key, array in arrays.items():
+        part, name = key.split(".")
+        parts.setdefault(part, {})[name] = array
+    return ClassifierMetadata.model_validate(fields), parts
 
 
 def _checksum(fields: object, arrays: Mapping[str, np.ndarray]) -> str:

@@ -26,43 +26,47 @@ class Evidence:
 
 
 class Calibration:
-    """What the evidence says about an input with a given share of unknown superfamilies."""
+    """What the evidence says about an input with a given share of unknown superfamilies.
+
+    A score that is not finite is a barred call: probability 0, expected error 1.
+    """
 
     def __init__(self, evidence: Evidence, unknown_share: float) -> None:
         if not 0 <= unknown_share < 1:
             raise InputError(f"the unknown share must be from 0 to below 1, not {unknown_share}")
         known, unknown = len(evidence.right) + len(evidence.wrong), len(evidence.unknown)
-        # A sample that is needed and empty counts as one domain, which is then taken to be wrong.
         known_weight = (1 - unknown_share) / max(known, 1)
         unknown_weight = unknown_share / max(unknown, 1)
 
         scores = np.concatenate([evidence.right, evidence.wrong, evidence.unknown])
-        self._thresholds = np.unique(scores)
+        is_open = np.isfinite(scores)
+        self._thresholds = np.unique(scores[is_open])
         right, wrong, strangers = (
             len(sample) - np.searchsorted(np.sort(sample), self._thresholds)
             for sample in (evidence.right, evidence.wrong, evidence.unknown)
         )
-        errors = known_weight * wrong + unknown_weight * strangers
-        calls = errors + known_weight * right
-        # One more error in each sample than was seen: a threshold is picked where the evidence
-        # happens to look good, and this is what pays for that (as in target-decoy searches).
-        unseen = known_weight + unknown_weight
-        estimates = (errors + unseen) / (calls + unseen)
+        weights = np.array([known_weight, unknown_weight])
+        mistakes = np.column_stack([wrong, strangers])
+        errors, successes = mistakes @ weights, right * known_weight
+        # A threshold gets picked where the evidence happens to look good. Counting one error more
+        # than was seen pays for that, as in target-decoy searches. It has an error's mean weight.
+        unseen = (mistakes + 1) @ weights**2 / ((mistakes + 1) @ weights)
+        estimates = (errors + unseen) / (errors + unseen + successes)
         if unknown_share and not unknown:
             estimates[:] = 1
         # A call that clears a threshold clears every lower one, so it gets the best of their rates.
-        rates = np.minimum.accumulate(estimates)
-        self._rates = np.concatenate([[1], rates]).astype(np.float32)
+        self._rates = np.minimum.accumulate(np.append(1, estimates)).astype(np.float32)
 
-        variance = known_weight**2 * wrong + unknown_weight**2 * strangers
-        most = _upper_limit(errors, variance, max(known_weight, unknown_weight))
-        self._bounds = most / (most + known_weight * right)
+        most = _upper_limit(errors, mistakes @ weights**2, weights.max())
+        self._bounds = most / (most + successes)
 
-        self._curve = np.array([0.0, -np.inf])
-        if known:
-            weights = np.repeat([known_weight, unknown_weight], [known, unknown]) * len(scores)
+        self._slope, self._intercept = 0.0, -np.inf
+        if is_open.any():
+            shares = np.repeat(weights, [known, unknown]) * len(scores)
             is_right = np.arange(len(scores)) < len(evidence.right)
-            self._curve = fit_logistic(scores[:, None], is_right, weights, ridge=0.1)
+            self._slope, self._intercept = fit_logistic(
+                scores[is_open, None], is_right[is_open], shares[is_open], ridge=0.1
+            )
 
     @property
     def lowest_error(self) -> float:
@@ -71,11 +75,14 @@ class Calibration:
 
     def probability(self, scores: np.ndarray) -> np.ndarray:
         """The chance that each call is right."""
-        return sigmoid(self._curve[0] * scores + self._curve[1]).astype(np.float32)
+        is_open = np.isfinite(scores)
+        chance = sigmoid(self._slope * np.where(is_open, scores, 0) + self._intercept)
+        return (chance * is_open).astype(np.float32)
 
     def expected_error(self, scores: np.ndarray) -> np.ndarray:
         """The error rate among calls at least as confident: above 0, and falling with the score."""
-        return self._rates[np.searchsorted(self._thresholds, scores, side="right")]
+        cleared = np.searchsorted(self._thresholds, scores, side="right")
+        return self._rates[cleared * np.isfinite(scores)]
 
     def error_bound(self, max_error: float) -> float | None:
         """A 95% upper bound on the error among calls within `max_error`; None if there are none."""

@@ -1,0 +1,84 @@
+"""Labelled domains for training and validation, checked before anything is embedded."""
+
+import hashlib
+import logging
+import re
+
+import polars as pl
+
+from foldkin.classification.artefact import Dataset
+from foldkin.classification.classifier import OTHER
+from foldkin.errors import InputError
+from foldkin.sequences import Inputs, LabelTable, check_ids, place_of, read_records, with_labels
+
+logger = logging.getLogger(__name__)
+
+
+def read_labelled(
+    training: Inputs, validation: Inputs, labels: LabelTable | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return both sets, one row a distinct sequence: `id`, `sequence`, `digest`, `label`, `source`.
+
+    Labels are those of `with_labels`. Rows are sorted by digest, so that
+    the order of the input has no bearing on the classifier.
+    """
+    records = pl.concat(
+        batch.with_columns(is_training=is_training)
+        for inputs, is_training in ((training, True), (validation, False))
+        for batch in read_records(inputs)
+    )
+    records = _leave_out(records, pl.col("status") != "ok", "Records without a usable sequence")
+    check_ids(records, each=["is_training"] if labels is None else [])
+    records = with_labels(records, labels, each=["is_training"])
+    records = _leave_out(records, pl.col("label").is_null(), "Records that the labels lack")
+
+    is_other = pl.col("label").str.to_lowercase() == OTHER
+    records = records.with_columns(label=pl.when(is_other).then(pl.lit(OTHER)).otherwise("label"))
+    is_ambiguous = pl.col("label").n_unique().over("digest") > 1
+    records = _leave_out(records, is_ambiguous, "Records of one sequence with different labels")
+    is_leaked = ~pl.col("is_training") & pl.col("is_training").any().over("digest")
+    records = _leave_out(records, is_leaked, "Validation records whose sequence is also trained on")
+
+    records = records.unique("digest", keep="first", maintain_order=True).sort("digest")
+    sets = records.filter("is_training"), records.filter(~pl.col("is_training"))
+    _check_labels(*sets)
+    return sets
+
+
+def describe(domains: pl.DataFrame) -> Dataset:
+    """Say what a set held, without saying where on this machine it was."""
+    lines = domains["digest"].bin.encode("hex") + "\t" + domains["label"] + "\n"
+    return Dataset(
+        files=tuple(sorted({re.split(r"[/\\]", name)[-1] for name in domains["source"].unique()})),
+        domains=domains.height,
+        labels=domains["label"].n_unique(),
+        sha256=hashlib.sha256("".join(lines).encode()).hexdigest(),
+    )
+
+
+def _leave_out(records: pl.DataFrame, condition: pl.Expr, what: str) -> pl.DataFrame:
+    unwanted = records.filter(condition)
+    if unwanted.height:
+        first = f"{unwanted['id'][0]!r} ({place_of(unwanted)})"
+        logger.warning("%s are left out: %d, first %s.", what, unwanted.height, first)
+    return records.filter(~condition)
+
+
+def _check_labels(training: pl.DataFrame, validation: pl.DataFrame) -> None:
+    known = sorted(set(training["label"]))
+    if len(known) < 2:
+        raise InputError(
+            f"training needs at least two labels, and the training set has {known or 'none'}. "
+            "A label is the header's second word, unless --labels gives a table."
+        )
+    if validation.is_empty():
+        raise InputError(
+            "no validation domain is left. Give --validation domains that are not trained on: "
+            "the error rates come from them."
+        )
+    if not (set(known) - {OTHER}).intersection(validation["label"]):
+        raise InputError(
+            f"no validation domain has a label that is trained on: {place_of(validation)} has "
+            f"{validation['label'][0]!r}, and the training labels are like {known[0]!r}. "
+            "Give --validation domains of the same labels."
+        )
