@@ -49,7 +49,7 @@ def test_help_loads_nothing_heavy():
         capture_output=True,
         text=True,
     )
-    assert all(name in result.stdout for name in foldkin.__all__ if name.islower())
+    assert all(name.split("_")[0] in result.stdout for name in foldkin.__all__ if name.islower())
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"torch", "ray", "polars", "numpy"}
@@ -62,7 +62,9 @@ def test_every_option_is_an_argument_of_the_api():
 
     from foldkin.cli import app
 
-    for name, subcommand in get_command(app).commands.items():
+    commands = get_command(app).commands
+    importers = {f"import_{name}": each for name, each in commands.pop("import").commands.items()}
+    for name, subcommand in (commands | importers).items():
         options = {option.name for option in subcommand.params} | {"output"}
         assert options == set(signature(getattr(foldkin, name)).parameters) | {"output"}, name
 

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from foldkin.commands.annotate import annotate
     from foldkin.commands.diff import diff
     from foldkin.commands.embed import embed
+    from foldkin.commands.evaluate import evaluate
     from foldkin.commands.gc import gc
+    from foldkin.commands.import_embeddings import import_embeddings
     from foldkin.commands.run import run
     from foldkin.commands.split import split
     from foldkin.commands.status import status
@@ -27,7 +29,9 @@ __all__ = [
     "annotate",
     "diff",
     "embed",
+    "evaluate",
     "gc",
+    "import_embeddings",
     "run",
     "split",
     "status",

@@ -25,6 +25,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+import_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(import_app, name="import", help="Bring in what other tools have made.")
 
 
 def option(metavar: str, description: str, *names: str) -> Any:
@@ -68,6 +70,22 @@ Summary = Annotated[Text, option("FILE", "Write the run's figures as JSON.")]
 Model = Annotated[Text, option("HUB_ID|DIR", "The language model. [default: ProtT5]")]
 Pooling = Annotated[Text, option("NAME", "mean, bos, eos or special. [default: mean]")]
 Layers = Annotated[Text, option("N,...", "Layers to pool, counted from 1. [default: the last]")]
+Classifier = Annotated[
+    Text, option("NAME|PATH", "A bundled classifier or a file. [default: cath-esm2-35m]")
+]
+SpaceOfClassifier = Annotated[
+    Text, option("NAME|PATH", "Use the model, pooling and layers of this classifier.")
+]
+MovedModel = Annotated[
+    Text, option("HUB_ID|DIR", "Where the classifier's model is, if it has moved.")
+]
+MaxError = Annotated[
+    float | None, option("RATE", "Error rate allowed among accepted calls. [default: 0.005]")
+]
+UnknownShare = Annotated[
+    float | None,
+    option("SHARE", "Share of the input from superfamilies not known to it. [default: 0.3]"),
+]
 
 
 def _call(context: typer.Context, *, leave_out: tuple[str, ...] = ()) -> Any:
@@ -84,7 +102,8 @@ def _call(context: typer.Context, *, leave_out: tuple[str, ...] = ()) -> Any:
             raise InputError(
                 f"--layers takes numbers, as in 4,6,8, not {given['layers']!r}."
             ) from None
-    return getattr(foldkin, str(context.command.name))(**given)
+    words = context.command_path.removeprefix(context.find_root().command_path).split()
+    return getattr(foldkin, "_".join(words))(**given)
 
 
 def _write(table: "pl.DataFrame", output: str = "-") -> None:
@@ -122,20 +141,11 @@ def annotate(
     context: typer.Context,
     inputs: Inputs = None,
     output: Output = "-",
-    classifier: Annotated[
-        Text, option("NAME|PATH", "A bundled classifier or a file. [default: cath-esm2-35m]")
-    ] = None,
-    max_error: Annotated[
-        float | None, option("RATE", "Error rate allowed among accepted calls. [default: 0.005]")
-    ] = None,
-    unknown_share: Annotated[
-        float | None,
-        option("SHARE", "Share of the input from superfamilies not known to it. [default: 0.3]"),
-    ] = None,
+    classifier: Classifier = None,
+    max_error: MaxError = None,
+    unknown_share: UnknownShare = None,
     names: Annotated[Text, option("FILE", "CATH's names file, for a `name` column.")] = None,
-    model: Annotated[
-        Text, option("HUB_ID|DIR", "Where the classifier's model is, if it has moved.")
-    ] = None,
+    model: MovedModel = None,
     store: Store = None,
     release: Release = None,
     precision: Precision = None,
@@ -162,9 +172,7 @@ def embed(
         ),
     ] = "-",
     model: Model = None,
-    classifier: Annotated[
-        Text, option("NAME|PATH", "Use the model, pooling and layers of this classifier.")
-    ] = None,
+    classifier: SpaceOfClassifier = None,
     pooling: Pooling = None,
     layers: Layers = None,
     store: Store = None,
@@ -244,6 +252,62 @@ def train(
 ) -> None:
     """Train and calibrate a classifier on labelled domains."""
     _call(context)
+
+
+@app.command()
+def evaluate(
+    context: typer.Context,
+    inputs: Annotated[
+        list[str], Argument(metavar="TEST", help="Domains, each labelled by its second word.")
+    ],
+    output: Output = "-",
+    details: Annotated[Text, option("DIR|s3://...", "Write every table here, as TSV.")] = None,
+    classifier: Classifier = None,
+    labels: Annotated[Text, option("TABLE", "Ids and labels, in place of the headers'.")] = None,
+    train: Annotated[
+        list[str] | None,
+        option("FILE", "The classifier's training set. May be given more than once."),
+    ] = None,
+    baselines: Annotated[
+        bool,
+        Option("--baselines", help="Add nearest neighbour, BLAST, length, random. Needs --train."),
+    ] = False,
+    max_error: MaxError = None,
+    unknown_share: UnknownShare = None,
+    seed: Annotated[int | None, option("N", "Seeds resamples and baselines. [default: 0]")] = None,
+    model: MovedModel = None,
+    store: Store = None,
+    release: Release = None,
+    precision: Precision = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    shard_timeout: ShardTimeout = None,
+    summary: Summary = None,
+) -> None:
+    """Measure a classifier's accuracy and error rates on labelled domains."""
+    _call(context)
+
+
+@import_app.command()
+def embeddings(
+    context: typer.Context,
+    file: Annotated[str, Argument(metavar="FILE", help="Vectors, as .h5, .npz or .parquet.")],
+    store: Annotated[str, option("DIR|s3://...", "The store that takes them.")],
+    sequences: Annotated[
+        list[str] | None, option("FASTA", "What was embedded. Leave out to use a stored --release.")
+    ] = None,
+    release: Release = None,
+    model: Model = None,
+    classifier: SpaceOfClassifier = None,
+    pooling: Pooling = None,
+    layers: Layers = None,
+    unchecked: Annotated[
+        bool, Option("--unchecked", help="Load no model: trust that they suit --classifier.")
+    ] = False,
+    output: Output = "-",
+) -> None:
+    """Put vectors from UniProt, ProtTrans and others in a store."""
+    _report(context, output)
 
 
 @app.command()

@@ -9,9 +9,11 @@ import polars as pl
 
 from foldkin.classification import ClassifierMetadata
 from foldkin.commands.gc import STEP_SCHEMA
+from foldkin.commands.import_embeddings import IMPORT_SCHEMA
 from foldkin.commands.split import SPLIT_SCHEMA
 from foldkin.commands.status import STATUS_SCHEMA
 from foldkin.commands.verify import PROBLEM_SCHEMA
+from foldkin.evaluation import SCHEMAS as EVALUATION_SCHEMAS
 from foldkin.job_file import JOB_FILE
 from foldkin.pipeline import Summary
 from foldkin.pipeline.classifying import CALL_SCHEMA
@@ -32,6 +34,8 @@ def tables() -> dict[str, dict[str, Any]]:
         "verify": dict(PROBLEM_SCHEMA),
         "gc": dict(STEP_SCHEMA),
         "split": dict(SPLIT_SCHEMA),
+        **{f"evaluate {name}": dict(schema) for name, schema in EVALUATION_SCHEMAS.items()},
+        "import embeddings": dict(IMPORT_SCHEMA),
         "stored records": {
             name: kind for name, kind in RECORD_SCHEMA.items() if name != "sequence"
         },

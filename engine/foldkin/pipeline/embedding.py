@@ -55,12 +55,16 @@ class EmbeddingStage:
         return shard, vectors
 
     def write(self, output: tuple[pl.DataFrame, dict[int, np.ndarray]]) -> list[Shard]:
-        shard, vectors = output
+        return self.store(*output, self._tuned)
+
+    def store(
+        self, shard: pl.DataFrame, vectors: dict[int, np.ndarray], precision: Precision
+    ) -> list[Shard]:
         return [
             self.files.write_shard(
                 table,
                 shard.select("digest", embedding=_stored(vectors[layer])).filter(shard[table]),
-                self._tuned,
+                precision,
             )
             for layer, table in self.tables.items()
             if shard[table].any()

@@ -126,6 +126,10 @@ class Run:
         self._keys: RecordKeys = draft.keys if draft else self._read_keys()
         self._stages = Stages(store, executor, holder, self._keys, settings)
 
+    @property
+    def store(self) -> Store:
+        return self._store
+
     def rows(self) -> Iterator[pl.DataFrame]:
         """Compute what the store lacks, then yield a row for each record, in order, in batches.
 
@@ -236,6 +240,14 @@ class Run:
                 calls.max_error, unknown_share=calls.unknown_share
             )
         logger.info("%s", summary)
+        if set(self.job.vector_tables).intersection(self._store.catalog.unchecked):
+            summary.unchecked = True
+            logger.warning(
+                "%s holds vectors that were imported with --unchecked. If they are not those of "
+                "%s, this result is wrong.",
+                self._store.uri,
+                self.space,
+            )
         if summary.rejected:
             logger.warning("Rejected records: %d. Their status says why.", summary.rejected)
         if summary.failed:

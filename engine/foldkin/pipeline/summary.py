@@ -29,6 +29,9 @@ class Summary(BaseModel):
     precisions: list[Precision] = Field(
         default=[], description="Of the stored rows behind the result."
     )
+    unchecked: bool | None = Field(
+        default=None, description="True if it may rest on vectors imported without a check."
+    )
     workers: int = Field(default=0, description="Workers that finished a shard.")
     seconds: float = 0
     classifier: str | None = None

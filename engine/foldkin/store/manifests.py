@@ -111,6 +111,9 @@ class Change(BaseModel):
     rates: dict[str, float] = Field(
         default={}, description="Residues a second of one worker, by space."
     )
+    unchecked: list[str] = Field(
+        default=[], description="Tables that take imported vectors which no model has confirmed."
+    )
 
     def files(self) -> Iterator[StoredFile]:
         yield from self.classifiers.values()
@@ -145,6 +148,7 @@ class Catalog(BaseModel):
     jobs: dict[str, Job] = {}
     shards: dict[str, Shard] = {}
     rates: dict[str, float] = {}
+    unchecked: list[str] = []
 
     def apply(self, change: Change) -> None:
         """Take in the next manifest's change."""
@@ -163,6 +167,7 @@ class Catalog(BaseModel):
         self.releases.update((release.name, release) for release in change.releases)
         self.shards.update((shard.data.key, shard) for shard in change.shards)
         self.rates.update(change.rates)
+        self.unchecked += change.unchecked
         for job in change.jobs:
             self.jobs.pop(job.id, None)  # Keeps the jobs in the order of their last run.
             if job.release in self.releases and job.space in self.spaces:

@@ -1,0 +1,130 @@
+"""Named arrays in HDF5, npz and Parquet files, read a few at a time."""
+
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+
+from foldkin.errors import InputError
+from foldkin.storage import Location, display_name, open_input, reporting
+
+Read = Callable[[np.ndarray], Iterator[np.ndarray]]
+
+_BLOCK_ROWS = 1024
+_DAMAGE = (OSError, ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+@dataclass(frozen=True)
+class VectorFile:
+    source: str
+    names: pl.Series
+    _read: Read
+
+    def read(self, positions: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the arrays at these rising positions in `names`, as float32 (rows, width)."""
+        with _reading(self.source):
+            for position, array in zip(positions, self._read(positions), strict=True):
+                if array.dtype.kind != "f" or array.ndim not in (1, 2):
+                    raise ValueError(
+                        f"expected a vector or a matrix of floats for {self.names[int(position)]!r}"
+                        f", found {array.dtype} of shape {array.shape}"
+                    )
+                yield np.atleast_2d(array).astype(np.float32, copy=False)
+
+
+@contextmanager
+def open_vectors(location: Location) -> Iterator[VectorFile]:
+    """Open a file by its suffix. One on S3 or the web is first copied to `TMPDIR`."""
+    source = display_name(location)
+    suffix = PurePosixPath(source).suffix.lower()
+    if suffix not in _OPENERS:
+        raise InputError(
+            f"{source}: expected vectors in a file that ends in one of {', '.join(_OPENERS)}, "
+            f"found {suffix or 'no suffix'}. A compressed file must be unpacked first."
+        )
+    with ExitStack() as stack:
+        file = stack.enter_context(open_input(location))
+        if not file.seekable():
+            with reporting("write", f"a copy of {source} in {tempfile.gettempdir()}"):
+                copy = stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(file, copy)
+                copy.seek(0)
+            file = copy
+        with _reading(source):
+            names, read = _OPENERS[suffix](file, stack)
+        if names.is_empty():
+            raise InputError(f"{source} holds no vectors.")
+        yield VectorFile(source, names, read)
+
+
+@contextmanager
+def _reading(source: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise InputError(f"cannot read the vectors of {source}: {error}") from error
+
+
+def _open_hdf5(file: BinaryIO, stack: ExitStack) -> tuple[pl.Series, Read]:
+    import h5py
+
+    hdf5 = stack.enter_context(h5py.File(file, "r"))
+    if isinstance(ids := hdf5.get("id"), h5py.Dataset) and "embedding" in hdf5:
+        return _table(ids.asstr("utf-8")[:], hdf5["embedding"])
+    # An id with a slash in it makes a group.
+    paths: list[str] = []
+    hdf5.visititems(lambda path, item: None if isinstance(item, h5py.Group) else paths.append(path))
+    return _by_name(paths, hdf5)
+
+
+def _open_npz(file: BinaryIO, stack: ExitStack) -> tuple[pl.Series, Read]:
+    arrays = stack.enter_context(np.lib.npyio.NpzFile(file, allow_pickle=False))
+    if {"id", "embedding"} <= set(arrays.files):
+        return _table(arrays["id"].astype(str), arrays["embedding"])
+    return _by_name(arrays.files, arrays)
+
+
+def _open_parquet(file: BinaryIO, stack: ExitStack) -> tuple[pl.Series, Read]:
+    import pyarrow.parquet as pq
+
+    table = stack.enter_context(pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False))
+    if not {"id", "embedding"} <= set(columns := table.schema_arrow.names):
+        raise ValueError(f"expected the columns id and embedding, found {', '.join(columns[:9])}")
+
+    def read(positions: np.ndarray) -> Iterator[np.ndarray]:
+        start = 0
+        for batch in table.iter_batches(_BLOCK_ROWS, columns=["embedding"]):
+            first, last = np.searchsorted(positions, [start, start + len(batch)])
+            for row in batch["embedding"].take(positions[first:last] - start):
+                yield row.values.to_numpy(zero_copy_only=False) if row.is_valid else np.empty(0)
+            start += len(batch)
+
+    return pl.Series(table.read(["id"])["id"]).cast(pl.String), read
+
+
+def _by_name(names: list[str], arrays: Any) -> tuple[pl.Series, Read]:
+    series = pl.Series(names, dtype=pl.String)
+    return series, lambda positions: (np.asarray(arrays[series[int(p)]]) for p in positions)
+
+
+def _table(ids: np.ndarray, matrix: Any) -> tuple[pl.Series, Read]:
+    if matrix.ndim != 2 or ids.shape != matrix.shape[:1]:
+        raise ValueError(f"expected a vector an id, found ids {ids.shape}, vectors {matrix.shape}")
+
+    def read(positions: np.ndarray) -> Iterator[np.ndarray]:
+        for block in np.split(positions, np.flatnonzero(np.diff(positions // _BLOCK_ROWS)) + 1):
+            if len(block):
+                yield from matrix[block[0] : block[-1] + 1][block - block[0]]
+
+    return pl.Series(ids.tolist(), dtype=pl.String), read
+
+
+_OPENERS = {".h5": _open_hdf5, ".hdf5": _open_hdf5, ".npz": _open_npz, ".parquet": _open_parquet}
