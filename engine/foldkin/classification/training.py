@@ -23,9 +23,11 @@ from foldkin.classification.logistic import fit_logistic
 logger = logging.getLogger(__name__)
 
 UNKNOWN = -1
-FOLDS = 5
+FOLDS = 10
 # Relatives are mistaken for the same thing, so more of them would add weight and no evidence.
 WITHHELD_PER_LABEL = 3
+# Weighing errors this much more fits the confidence to the surest calls, where thresholds lie.
+ERROR_COST = 30.0
 _OUTSIDERS = 5
 _BLOCK_ROWS = 2048
 
@@ -73,17 +75,18 @@ def fit_classifier(
         is_known.sum(),
         (~is_known).sum(),
     )
-    withheld = _measure_withheld(training, named, barred, seed)
-    samples = (
-        measures[is_right],
-        measures[is_known & ~is_right],
-        np.concatenate([measures[~is_known], *withheld]),
-    )
-    weights = _fit_weights(*samples)
-    offsets = (fit.traits @ weights[2:] + barred).astype(np.float32)
-    scores = ((rows[:, :-1] @ weights + rows[:, -1]).astype(np.float32) for rows in samples)
-    confidence = Confidence(weights[:2].astype(np.float32), offsets)
-    return Classifier.from_parts(metadata, fit.head, confidence, Evidence(*scores))
+    right, wrong, novel = measures[is_right], measures[is_known & ~is_right], measures[~is_known]
+    withheld = list(_measure_withheld(training, named, barred, seed))
+    weights = _fit_weights(right, np.concatenate([wrong, novel, *withheld]))
+
+    def score(rows: np.ndarray) -> np.ndarray:
+        return (rows[:, :-1] @ weights + rows[:, -1]).astype(np.float32)
+
+    unknown = np.append(score(novel), _make_up_for_rivals([score(rows) for rows in withheld]))
+    offsets = fit.traits @ weights[2:] + barred
+    confidence = Confidence(weights[:2].astype(np.float32), offsets.astype(np.float32))
+    evidence = Evidence(score(right), score(wrong), unknown)
+    return Classifier.from_parts(metadata, fit.head, confidence, evidence)
 
 
 def _fit(examples: Examples, barred: np.ndarray, seed: int) -> _Fit:
@@ -129,15 +132,27 @@ def _measure_withheld(
         yield fit.measure(training.vectors[shown])[1]
 
 
-def _fit_weights(right: np.ndarray, wrong: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+def _make_up_for_rivals(folds: Sequence[np.ndarray]) -> np.ndarray:
+    """Pool the scores of withheld domains, less the lowest one in `len(folds)`.
+
+    A fold's head lacks that share of the classes which could have attracted a domain, so it is
+    fooled that much less often than the full head. Dropping low scores restores the rate.
+    """
+    if not folds:
+        return np.empty(0, np.float32)
+    scores = np.sort(np.concatenate(folds))
+    return scores[len(scores) // len(folds) :]
+
+
+def _fit_weights(right: np.ndarray, wrong: np.ndarray) -> np.ndarray:
     """Weigh the measures so as to tell right calls from the rest.
 
     Five numbers are too few to memorise the calls, which can therefore serve as the evidence too.
     """
-    rows = np.concatenate([right, wrong, unknown])
+    rows = np.concatenate([right, wrong])
     is_right = np.arange(len(rows)) < len(right)
     is_open = np.isfinite(rows[:, -1])
     rows, is_right = rows[is_open, :-1], is_right[is_open]
     if is_right.all() or not is_right.any():
         return np.eye(rows.shape[1])[0]  # Nothing to learn from: rank by the best cosine.
-    return fit_logistic(rows, is_right, np.ones(len(rows)), ridge=1.0)[:-1]
+    return fit_logistic(rows, is_right, np.where(is_right, 1, ERROR_COST), ridge=1.0)[:-1]
