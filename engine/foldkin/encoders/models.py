@@ -72,11 +72,12 @@ class NativeModel:
         dtype = FLOAT_TYPES.get(precision, torch.float32)
         missing = range(len(self._blocks), depth)
         if precision == "int8":
+            from foldkin.encoders.int8.attention import FusedAttention
             from foldkin.encoders.int8.linear import quantise_blocks
 
             self._blocks.extend(quantise_blocks(self._network, missing, self._memo))
-        else:
-            self._blocks.extend(self._network.block(index, dtype) for index in missing)
+            return partial(self._network.states, blocks=self._blocks[:depth], fused=FusedAttention)
+        self._blocks.extend(self._network.block(index, dtype) for index in missing)
         return partial(self._network.states, blocks=self._blocks[:depth], dtype=dtype)
 
     def reference(self, batch: Batch) -> Iterator[Tensor]:

@@ -104,7 +104,11 @@ class Network:
         return Block(*(linear.to(device, dtype) for linear in self.read_block(index)))
 
     def states(
-        self, batch: Batch, blocks: Iterable[Block[Projection]], dtype: torch.dtype = torch.float32
+        self,
+        batch: Batch,
+        blocks: Iterable[Block[Projection]],
+        dtype: torch.dtype = torch.float32,
+        fused: Callable[..., Callable[[Tensor], Tensor]] | None = None,
     ) -> Iterator[Tensor]:
         """Yield each layer's fp32 states (tokens, width). The next step overwrites them.
 
@@ -117,8 +121,12 @@ class Network:
             x += self.position_vectors[positions]
         if self.first_norm:
             x = self.first_norm(x)
-        rotations = None if self.rotations is None else self.rotations[positions, None, None]
-        attend = self._attention(batch.lengths, dtype)
+        if fused:
+            rotations = None
+            attend = fused(batch.lengths, self.attention_scale, self.rotations, self.distance_bias)
+        else:
+            rotations = None if self.rotations is None else self.rotations[positions, None, None]
+            attend = self._attention(batch.lengths, dtype)
 
         for layer, block in enumerate(blocks, start=1):
             qkv = block.qkv(x).view(len(x), 3, self.heads, -1)

@@ -11,11 +11,10 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from foldkin.encoders.int8.bounds import OUTPUT_MULTIPLE, SPAN, ZERO_POINT
-from foldkin.encoders.int8.jit import kernel
+from foldkin.encoders.int8.jit import compiles_for, kernel
 
 # A tile's sums stay in 10 of the 16 vector registers. A panel is the weights of one tile's columns.
 _TILE_ROWS = 5
@@ -35,9 +34,7 @@ class Avx2Product:
 
     @staticmethod
     def is_offered() -> bool:
-        # What numba compiles for, which a setting can make less than what the CPU has.
-        _, _, features = cpu_target.target_context.codegen().magic_tuple()
-        return "+avx2" in features.split(",")
+        return compiles_for("avx2")
 
     def __init__(self, weights: np.ndarray) -> None:
         outputs, inputs = weights.shape
