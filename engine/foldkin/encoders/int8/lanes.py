@@ -7,18 +7,27 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from foldkin.encoders.int8.jit import compiles_for
+from foldkin.encoders.int8.jit import compiles_for, kernel
 
 # A tile's sums fill half the registers: 16 of AVX-512's or Arm's 32, and 8 of AVX2's 16.
 LANES, TILE_ROWS = (32, 8) if compiles_for("avx512f") else (16, 4)
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_I32, LANES)
+
+
+@kernel
+def aligned_zeros(size: int) -> np.ndarray:
+    """Floats that start at a cache line, so that no vector straddles two."""
+    spare = np.zeros(size + 16, np.float32)
+    skip = -np.int64(spare.ctypes.data) % 64 // 4
+    return spare[skip : skip + size]
 
 
 class _Lanes(types.Type):
@@ -83,6 +92,15 @@ def load(builder: Any, address: Any) -> Any:
 @_instruction(types.void(types.int64, _lanes))
 def store(builder: Any, address: Any, value: Any) -> None:
     builder.store(value, _pointer(builder, address, _FLOATS), align=4)
+
+
+@_instruction(_lanes(_lanes))
+def group_sums(builder: Any, x: Any) -> Any:
+    """Give each lane the sum of the lanes whose index, modulo 4, is in the same pair as its own."""
+    for bit in (bit for bit in (16, 8, 4, 1) if bit < LANES):
+        partners = _INTEGERS([lane ^ bit for lane in range(LANES)])
+        x = builder.fadd(x, builder.shuffle_vector(x, x, partners))
+    return x
 
 
 def _define_operator(symbol: Any, name: str) -> None:

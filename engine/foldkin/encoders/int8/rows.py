@@ -14,6 +14,15 @@ from foldkin.encoders.int8.bounds import (
     ZERO_POINT,
 )
 from foldkin.encoders.int8.jit import kernel
+from foldkin.encoders.int8.lanes import (
+    LANES,
+    aligned_zeros,
+    group_sums,
+    larger,
+    load,
+    repeat,
+    store,
+)
 
 NO_NORM, RMS_NORM, LAYER_NORM = range(3)
 NO_ACTIVATION, RELU, GELU = range(3)
@@ -39,7 +48,7 @@ def quantise_activations(
 ) -> None:
     """Quantise the spread rows of norm(x) * gain + shift. A non-finite row gets such a scale."""
     width, padded = x.shape[1], quantised.shape[1]
-    row, spread, spare = np.zeros(padded, _f32), np.empty(padded, _f32), np.empty(padded, _f32)
+    row, spread, spare = _buffer(padded), _buffer(padded), _buffer(padded)
     for token in range(len(x)):
         mean, factor = _f32(0), _f32(1)
         if norm == LAYER_NORM:
@@ -67,7 +76,7 @@ def quantise_weights(
 ) -> None:
     """Quantise the spread rows of weights * gain."""
     width, padded = weights.shape[1], quantised.shape[1]
-    row, spread, spare = np.zeros(padded, _f32), np.empty(padded, _f32), np.empty(padded, _f32)
+    row, spread, spare = _buffer(padded), _buffer(padded), _buffer(padded)
     for output in range(len(weights)):
         for i in range(width):
             row[i] = weights[output, i] * gain[i]
@@ -119,27 +128,37 @@ def _spread(row: np.ndarray, spare: np.ndarray, spread: np.ndarray) -> None:
 
 
 @kernel
+def _buffer(size: int) -> np.ndarray:
+    """A row of zeros with room behind it, since `_butterfly` runs over the end."""
+    return aligned_zeros(size + LANES)[:size]
+
+
+@kernel
 def _butterfly(source: np.ndarray, target: np.ndarray, start: int, stride: int) -> None:
-    # Unsigned indices need no check for counting from the end, which would stop vectorisation.
-    step = np.uint64(stride)
-    for i in range(np.uint64(start), np.uint64(start) + step):
-        j, k, m = i + step, i + step + step, i + step + step + step
-        a, b = source[i] + source[j], source[i] - source[j]
-        c, d = source[k] + source[m], source[k] - source[m]
-        target[i], target[j], target[k], target[m] = a + c, b + d, a - c, b - d
+    # A run's last vector spills into the next run. Going backwards, that is overwritten later.
+    step = 4 * stride
+    for chunk in range((stride - 1) // LANES, -1, -1):
+        offset = 4 * (start + chunk * LANES)
+        at, to = source.ctypes.data + offset, target.ctypes.data + offset
+        w, x, y, z = load(at), load(at + step), load(at + 2 * step), load(at + 3 * step)
+        a, b, c, d = w + x, w - x, y + z, y - z
+        store(to, a + c)
+        store(to + step, b + d)
+        store(to + 2 * step, a - c)
+        store(to + 3 * step, b - d)
 
 
 @kernel
 def _largest_group_norm(row: np.ndarray, spare: np.ndarray) -> np.float32:
-    spans = len(row) // SPAN
-    for span in range(spans):
-        first = second = _f32(0)
-        for step in range(SPAN // 4):
-            at = span * SPAN + 4 * step
-            first += row[at] * row[at] + row[at + 1] * row[at + 1]
-            second += row[at + 2] * row[at + 2] + row[at + 3] * row[at + 3]
-        spare[2 * span], spare[2 * span + 1] = first, second
-    return np.sqrt(_largest(spare[: 2 * spans]))
+    largest = repeat(0)
+    for span in range(len(row) // SPAN):
+        squares = repeat(0)
+        for part in range(SPAN // LANES):
+            values = load(row.ctypes.data + 4 * (span * SPAN + part * LANES))
+            squares = squares + values * values
+        largest = larger(largest, group_sums(squares))
+    store(spare.ctypes.data, largest)
+    return np.sqrt(np.maximum(spare[0], spare[2]))
 
 
 @kernel
