@@ -101,11 +101,11 @@ def limit_memory(monkeypatch, tokens, error):
     """Make the device fail on larger batches, and return the list of the sizes that it refuses."""
     refused, sum_states = [], pooling._sum_states
 
-    def limited(forward, layers, batch):
+    def limited(forward, layers, batch, device):
         if sum(batch.lengths) > tokens:
             refused.append(sum(batch.lengths))
             raise error
-        return sum_states(forward, layers, batch)
+        return sum_states(forward, layers, batch, device)
 
     monkeypatch.setattr(pooling, "_sum_states", limited)
     return refused

@@ -17,34 +17,36 @@ LENGTHS = [1023, 65, 64, 33, 31, 17, 9, 2, 1, 40]
 @pytest.mark.parametrize("positions", [None, "rotations", "bias"])
 @pytest.mark.parametrize("width", [6, 24, 128])
 def test_it_follows_the_formula(width, positions):
-    qkv, *tables = attention_case(LENGTHS, width, positions)
-    found = FusedAttention(LENGTHS, 0.4, *tables)(qkv)
+    qkv, *case = attention_case(LENGTHS, width, positions)
+    found = FusedAttention(*case)(qkv)
     # The series for 2^x is good to 4e-6, and values reach about 4.
-    expected = textbook_attention(qkv, LENGTHS, 0.4, *tables)
+    expected = textbook_attention(qkv, *case)
     torch.testing.assert_close(found, expected, atol=5e-5, rtol=0)
 
 
 def test_huge_scores_do_not_overflow():
-    qkv, *tables = attention_case([50], 24, None)
-    found = FusedAttention([50], 1e6, *tables)(qkv)
-    torch.testing.assert_close(found, textbook_attention(qkv, [50], 1e6, *tables))
+    qkv, *case = attention_case([50], 24, None, scale=1e6)
+    found = FusedAttention(*case)(qkv)
+    torch.testing.assert_close(found, textbook_attention(qkv, *case))
 
 
 @pytest.mark.parametrize("part", range(3))
 @pytest.mark.parametrize("damage", [torch.nan, torch.inf])
 def test_an_overflow_shows_in_its_own_window_only(part, damage):
-    qkv, *tables = attention_case([40, 35, 3], 6, "rotations")
+    qkv, *case = attention_case([40, 35, 3], 6, "rotations")
     qkv[40 + 4, part] = damage
-    finite = FusedAttention([40, 35, 3], 1.0, *tables)(qkv).isfinite()
+    finite = FusedAttention(*case)(qkv).isfinite()
     assert [bool(window.all()) for window in finite.split([40, 35, 3])] == [True, False, True]
 
 
-def test_it_needs_no_particular_instructions(tmp_path):
+def test_the_kernels_need_no_particular_instructions(tmp_path):
     """numba's generic CPU has 128-bit registers, as Arm has, and gets the narrower tiles."""
     script = f"""
 from foldkin.encoders.int8.lanes import LANES
 from {__name__} import test_it_follows_the_formula as check
+from tests.encoders.test_int8 import test_rows_are_spread_and_rounded_to_the_nearest_step as rows
 assert LANES == 16
+rows()
 check(6, "rotations"), check(24, "bias")
 """
     settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}

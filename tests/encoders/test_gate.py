@@ -206,7 +206,7 @@ def test_weights_that_are_not_numbers_give_no_vectors(tmp_path):
 
 @pytest.mark.parametrize(
     ("precision", "message"),
-    [("fp8", "no fp8 path yet"), ("int8", "only for ESM and ProtT5"), ("fp4", "is not auto")],
+    [("fp8", "needs a GPU with fp8"), ("int8", "only for ESM and ProtT5"), ("fp4", "is not auto")],
 )
 def test_a_precision_that_cannot_run_is_refused(tmp_path, precision, message):
     encoder = load_encoder(checkpoints.write_protbert(tmp_path), device="cpu")

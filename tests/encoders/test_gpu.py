@@ -4,10 +4,17 @@ import pytest
 import torch
 
 from foldkin.encoders import load_encoder
+from foldkin.encoders.devices import GPU_PATHS, find_obstacle
 from foldkin.encoders.gate import measure_fidelity
 from foldkin.errors import InputError
 from tests.encoders import checkpoints
-from tests.encoders.samples import mean_vectors, random_sequences, relative_error
+from tests.encoders.samples import (
+    ERRORS,
+    mean_vectors,
+    pool_ungated,
+    random_sequences,
+    relative_error,
+)
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -34,6 +41,20 @@ def test_a_gpu_gives_the_cpus_vectors(write, tmp_path, monkeypatch):
         if precision != "bf16" or torch.cuda.is_bf16_supported(including_emulation=False):
             gpu.tune(precision, layers=[3], pooling="mean")
             assert measure_fidelity(mean_vectors(gpu, SEQUENCES)[None], exact[None]).passes
+
+
+@pytest.mark.parametrize("path", GPU_PATHS)
+@pytest.mark.parametrize("precision", ["bf16", "fp8"])
+@pytest.mark.parametrize("write", WRITERS[:3])
+def test_each_path_follows_fp32(write, precision, path, tmp_path, monkeypatch):
+    device = torch.device("cuda")
+    if obstacle := find_obstacle(device, precision):
+        pytest.skip(obstacle)
+    monkeypatch.setenv("FOLDKIN_GPU_PATH", path)
+    # Enough for several full batches and a small last one.
+    sequences = SEQUENCES * 4 + SEQUENCES[:1] * 700
+    found, exact = pool_ungated(write(tmp_path), device, precision, sequences)
+    assert 1e-5 < relative_error(found, exact) < ERRORS[precision]
 
 
 def test_int8_is_refused_on_a_gpu(tiny_esm):

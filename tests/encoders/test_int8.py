@@ -5,8 +5,9 @@ import pytest
 import torch
 from scipy.linalg import hadamard
 
+from foldkin.encoders.calibration import calibrate
 from foldkin.encoders.int8 import bounds, products, rows
-from foldkin.encoders.int8.linear import Int8Linear, calibrate
+from foldkin.encoders.int8.linear import Int8Linear
 from foldkin.encoders.network import Linear, Norm
 from tests.encoders.samples import relative_error
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from foldkin.encoders.tokens import Alphabet, Window, cut_windows, pack_batches
+from foldkin.encoders.tokens import Alphabet, cut_windows, pack_batches
 
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+BARE = Alphabet({"A": 0}, other=1, start=[], end=[], rule="")
 
 
 @pytest.mark.parametrize("start", [[], [100]])
@@ -24,13 +25,13 @@ def test_each_residue_is_pooled_once_and_away_from_cut_edges(start):
 @pytest.mark.parametrize("cores", [1, 8])
 def test_batches_hold_every_window_within_the_budget(cores):
     lengths = np.random.default_rng(0).integers(3, 700, 200)
-    windows = [Window(index, np.zeros(n, int), np.zeros(1, int)) for index, n in enumerate(lengths)]
+    windows = cut_windows(["A" * length for length in lengths], BARE, "mean")
     batches = pack_batches(windows, 512, cores)
     assert sorted(w.sequence for batch in batches for w in batch.windows) == list(range(200))
     assert all(len(b.windows) == 1 or len(b.windows) * max(b.lengths) <= 512 for b in batches)
 
 
 def test_a_small_job_is_shared_among_the_cores():
-    windows = [Window(index, np.zeros(60, int), np.zeros(1, int)) for index in range(16)]
+    windows = cut_windows(["A" * 60] * 16, BARE, "mean")
     assert len(pack_batches(windows, 512)) == 2
     assert len(pack_batches(windows, 512, cores=8)) == 8

@@ -1,9 +1,25 @@
 """What each device is, and which arithmetic it has."""
 
+import os
+from typing import Literal
+
 import torch
 
 from foldkin.encoders import Precision
 from foldkin.errors import InputError
+
+GPU_BUDGET = 16384
+"""Tokens a batch: enough to keep a GPU full."""
+
+GpuPath = Literal["plain", "compiled", "graphs"]
+GPU_PATHS: tuple[GpuPath, ...] = ("plain", "compiled", "graphs")
+
+PREFERS_ONEDNN = (
+    torch.backends.mkldnn.is_available()
+    and "AMD" in torch.cpu.get_capabilities()["cpu_name"]
+    and bool(torch.cpu.get_capabilities().get("avx512_f"))
+)
+"""For fp32 products. On these CPUs torch's default, MKL, reaches under half of oneDNN's rate."""
 
 
 def open_device(name: str | None) -> torch.device:
@@ -17,18 +33,37 @@ def open_device(name: str | None) -> torch.device:
     return torch.device(indexed)
 
 
+def gpu_path(device: torch.device) -> GpuPath:
+    """Give the path that `FOLDKIN_GPU_PATH` asks for. Only the plain one is taken unasked."""
+    asked = os.environ.get("FOLDKIN_GPU_PATH") if device.type == "cuda" else None
+    if not asked or asked == "plain":
+        return "plain"
+    if asked not in GPU_PATHS:
+        raise InputError(f"FOLDKIN_GPU_PATH is {asked!r}: expected {' or '.join(GPU_PATHS)}")
+    if not _has_bf16(device):
+        raise InputError(
+            f"FOLDKIN_GPU_PATH={asked} needs a GPU from Ampere on, not the "
+            f"{torch.cuda.get_device_name(device)}. Unset it"
+        )
+    return asked
+
+
 def describe_device(device: torch.device) -> str:
     """Name the hardware and software that decide speed and rounding."""
     if device.type == "cuda":
-        return f"{torch.cuda.get_device_name(device)}, torch {torch.__version__}"
+        return (
+            f"{torch.cuda.get_device_name(device)}, {gpu_path(device)}, torch {torch.__version__}"
+        )
     features = sorted(name for name, value in torch.cpu.get_capabilities().items() if value is True)
     return f"{torch.cpu.get_capabilities()['cpu_name']} {features}, torch {torch.__version__}"
 
 
 def find_obstacle(device: torch.device, precision: Precision) -> str | None:
     """Say why the device cannot run this precision, if it cannot."""
-    if precision == "fp8":
-        return "foldkin has no fp8 path yet"
+    if precision == "fp8" and (
+        device.type == "cpu" or torch.cuda.get_device_capability(device) < (8, 9)
+    ):
+        return "it needs a GPU with fp8 arithmetic, such as an L4, L40 or H100"
     if device.type == "cuda" and precision == "int8":
         return "it runs only on a CPU"
     if device.type == "cuda" and precision == "bf16" and not _has_bf16(device):

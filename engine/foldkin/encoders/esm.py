@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from foldkin.encoders.attention import Scoring
 from foldkin.encoders.checkpoint import Checkpoint
 from foldkin.encoders.network import Block, Linear, Network, Norm
 from foldkin.encoders.tokens import WINDOW, Alphabet
@@ -76,18 +77,17 @@ def read_esm(checkpoint: Checkpoint, device: torch.device) -> Network:
         window = min(window, len(position_vectors) - 2)
     token_scale = _TOKEN_DROPOUT_SCALE if config.get("token_dropout") else 1.0
     has_first_norm = config.get("emb_layer_norm_before")
+    rotations = _rotations(checkpoint, width // heads).to(device) if rotary else None
     return Network(
         architecture="esm2" if rotary else "esm1b",
         alphabet=Alphabet(_RESIDUES, other=3, start=[0], end=[2], rule="J><unk>", window=window),
         depth=checkpoint.setting("num_hidden_layers"),
-        heads=heads,
-        attention_scale=(width // heads) ** -0.5,
+        scoring=Scoring(heads, (width // heads) ** -0.5, rotations=rotations),
         token_vectors=table("word_embeddings", _VOCABULARY) * token_scale,
         read_block=read_block,
         final_norm=norm("encoder.emb_layer_norm_after").to(device),
         position_vectors=position_vectors,
         first_norm=norm("embeddings.layer_norm").to(device) if has_first_norm else None,
-        rotations=_rotations(checkpoint, width // heads).to(device) if rotary else None,
     )
 
 

@@ -3,14 +3,18 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
+from itertools import starmap
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
 from foldkin.encoders import Precision
+from foldkin.encoders.calibration import calibrated_blocks
 from foldkin.encoders.checkpoint import Checkpoint
+from foldkin.encoders.devices import gpu_path
 from foldkin.encoders.esm import is_esm, read_esm
+from foldkin.encoders.gpu.fp8 import fp8_block
 from foldkin.encoders.memo import Memo
 from foldkin.encoders.network import Block, Network, Projection
 from foldkin.encoders.t5 import is_prott5, read_prott5
@@ -51,13 +55,18 @@ class NativeModel:
         self.alphabet = network.alphabet
         self.width = network.token_vectors.shape[1]
         self.depth = network.depth
-        self.device = network.token_vectors.device
+        self.device = network.device
         self._network = network
         self._memo = memo
         self._precision: Precision = "fp32"
         self._blocks: list[Block[Projection]] = []
+        self._forwards: dict[int, Forward] = {}
+        self._path = gpu_path(self.device)
 
     def obstacle(self, precision: Precision) -> str | None:
+        if precision == "fp8":
+            fits = all(size % 16 == 0 for size in self._network.read_block(0).up.weight.shape)
+            return None if fits else "the model's widths are not all multiples of 16"
         if precision != "int8":
             return None
         if find_spec("numba") is None:
@@ -68,17 +77,34 @@ class NativeModel:
 
     def prepare(self, precision: Precision, depth: int) -> Forward:
         if precision != self._precision:
-            self._precision, self._blocks = precision, []
-        dtype = FLOAT_TYPES.get(precision, torch.float32)
-        missing = range(len(self._blocks), depth)
+            self._precision, self._blocks, self._forwards = precision, [], {}
+        if depth not in self._forwards:
+            self._blocks.extend(self._load_blocks(precision, range(len(self._blocks), depth)))
+            # Only the latest is kept, since recorded graphs hold memory.
+            self._forwards = {depth: self._forward(precision, self._blocks[:depth])}
+        return self._forwards[depth]
+
+    def _load_blocks(self, precision: Precision, indices: range) -> Iterator[Block[Projection]]:
+        if precision in FLOAT_TYPES:
+            return (self._network.block(index, FLOAT_TYPES[precision]) for index in indices)
+        blocks = calibrated_blocks(self._network, indices, self._memo)
+        if precision == "fp8":
+            return starmap(fp8_block, blocks)
+        from foldkin.encoders.int8.linear import int8_block
+
+        return starmap(int8_block, blocks)
+
+    def _forward(self, precision: Precision, blocks: list[Block[Projection]]) -> Forward:
         if precision == "int8":
             from foldkin.encoders.int8.attention import FusedAttention
-            from foldkin.encoders.int8.linear import quantise_blocks
 
-            self._blocks.extend(quantise_blocks(self._network, missing, self._memo))
-            return partial(self._network.states, blocks=self._blocks[:depth], fused=FusedAttention)
-        self._blocks.extend(self._network.block(index, dtype) for index in missing)
-        return partial(self._network.states, blocks=self._blocks[:depth], dtype=dtype)
+            return partial(self._network.states, blocks=blocks, attention=FusedAttention)
+        if precision != "fp32" and self._path != "plain":
+            from foldkin.encoders.gpu.compiled import CompiledForward
+
+            return CompiledForward(self._network, blocks, graphs=self._path == "graphs")
+        dtype = torch.bfloat16 if precision == "fp8" else FLOAT_TYPES[precision]
+        return partial(self._network.states, blocks=blocks, dtype=dtype)
 
     def reference(self, batch: Batch) -> Iterator[Tensor]:
         # One block at a time: ProtT5 in fp32 would take 4.8 GB.

@@ -13,8 +13,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from foldkin.encoders.attention import ExactAttention, PaddedAttention
+from foldkin.encoders.attention import Attend, Scoring, plain_attention
+from foldkin.encoders.devices import PREFERS_ONEDNN
 from foldkin.encoders.tokens import Alphabet, Batch
+from foldkin.encoders.transfers import send
 
 Activation = Literal["gelu", "relu"]
 
@@ -54,10 +56,8 @@ class Linear:
     def __call__(self, x: Tensor, add_to: Tensor | None = None) -> Tensor:
         if self.norm:
             x = self.norm(x)
-        y = functional.linear(x.to(self.weight.dtype), self.weight, self.bias)
-        if self.activation:
-            y = torch.ops.aten.gelu_(y) if self.activation == "gelu" else y.relu_()
-        return y if add_to is None else add_to.add_(y)
+        y = _multiply(x.to(self.weight.dtype), self.weight, self.bias)
+        return finish(y, self.activation, add_to)
 
     def to(self, device: torch.device, dtype: torch.dtype) -> "Linear":
         return replace(
@@ -66,6 +66,19 @@ class Linear:
             bias=None if self.bias is None else self.bias.to(device, dtype),
             norm=self.norm and self.norm.to(device),
         )
+
+
+def finish(y: Tensor, activation: Activation | None, add_to: Tensor | None) -> Tensor:
+    """Do what follows a projection's product, in place."""
+    if activation:
+        y = torch.ops.aten.gelu_(y) if activation == "gelu" else y.relu_()
+    return y if add_to is None else add_to.add_(y)
+
+
+def _multiply(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if x.is_cpu and x.dtype == torch.float32 and PREFERS_ONEDNN:
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return functional.linear(x, weight, bias)
 
 
 P = TypeVar("P", bound=Projection, covariant=True)
@@ -78,6 +91,12 @@ class Block(NamedTuple, Generic[P]):
     down: P
 
 
+def apply_block(block: Block[Projection], x: Tensor, attend: Attend, heads: int) -> None:
+    """Take the states (tokens, width) through one block, in place."""
+    block.out(attend(block.qkv(x).view(len(x), 3, heads, -1)).flatten(1), add_to=x)
+    block.down(block.up(x), add_to=x)
+
+
 @dataclass(frozen=True)
 class Network:
     """Everything but the blocks lives on the device, in fp32."""
@@ -85,71 +104,55 @@ class Network:
     architecture: str
     alphabet: Alphabet
     depth: int
-    heads: int
-    attention_scale: float
+    scoring: Scoring
     token_vectors: Tensor
     read_block: Callable[[int], Block[Linear]]
     """Gives a block, counted from 0, on the CPU and in the checkpoint's own type."""
     final_norm: Norm
     position_vectors: Tensor | None = None
     first_norm: Norm | None = None
-    rotations: Tensor | None = None
-    """Complex, (positions, head width / 2): they turn neighbouring pairs of query and key."""
-    distance_bias: Tensor | None = None
-    """(heads, offsets): the score added for each offset from query to key, with 0 in the middle."""
+
+    @property
+    def device(self) -> torch.device:
+        return self.token_vectors.device
 
     def block(self, index: int, dtype: torch.dtype = torch.float32) -> Block[Linear]:
         """Load a block, counted from 0, onto the device."""
-        device = self.token_vectors.device
-        return Block(*(linear.to(device, dtype) for linear in self.read_block(index)))
+        return Block(*(linear.to(self.device, dtype) for linear in self.read_block(index)))
 
     def states(
         self,
         batch: Batch,
         blocks: Iterable[Block[Projection]],
         dtype: torch.dtype = torch.float32,
-        fused: Callable[..., Callable[[Tensor], Tensor]] | None = None,
+        attention: Callable[[Scoring, Batch], Attend] | None = None,
     ) -> Iterator[Tensor]:
         """Yield each layer's fp32 states (tokens, width). The next step overwrites them.
 
         `dtype` is the type that the blocks' projections give.
         """
-        device = self.token_vectors.device
-        positions = torch.from_numpy(batch.positions).to(device)
-        x = self.token_vectors[torch.from_numpy(batch.tokens).to(device)]
+        if attention:
+            attend = attention(self.scoring, batch)
+        else:
+            like = self.token_vectors.new_empty(0, dtype=dtype)
+            attend = plain_attention(self.scoring, batch, like)
+        tokens, positions = send(batch.tokens, self.device), send(batch.positions, self.device)
+        return self.run(tokens, positions, blocks, attend)
+
+    def run(
+        self,
+        tokens: Tensor,
+        positions: Tensor,
+        blocks: Iterable[Block[Projection]],
+        attend: Attend,
+        apply: Callable[[Block[Projection], Tensor, Attend, int], None] = apply_block,
+    ) -> Iterator[Tensor]:
+        """The part of `states` that works on the device alone, which a CUDA graph can record."""
+        x = self.token_vectors[tokens]
         if self.position_vectors is not None:
             x += self.position_vectors[positions]
         if self.first_norm:
             x = self.first_norm(x)
-        if fused:
-            rotations = None
-            attend = fused(batch.lengths, self.attention_scale, self.rotations, self.distance_bias)
-        else:
-            rotations = None if self.rotations is None else self.rotations[positions, None, None]
-            attend = self._attention(batch.lengths, dtype)
-
         for layer, block in enumerate(blocks, start=1):
-            qkv = block.qkv(x).view(len(x), 3, self.heads, -1)
-            if rotations is not None:
-                _rotate(qkv[:, :2], rotations)
-            block.out(attend(qkv).flatten(1), add_to=x)
-            block.down(block.up(x), add_to=x)
+            apply(block, x, attend, self.scoring.heads)
             yield self.final_norm(x) if layer == self.depth else x
-
-    def _attention(self, lengths: list[int], dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
-        bias = None
-        if self.distance_bias is not None:
-            longest, centre = max(lengths), self.distance_bias.shape[1] // 2
-            near = self.distance_bias[:, centre - longest + 1 : centre + longest].to(dtype)
-            bias = near.unfold(1, longest, 1).flip(1)  # [head, query, key]
-        if self.token_vectors.is_cpu:
-            return ExactAttention(lengths, self.attention_scale, bias)
-        like = self.token_vectors.new_empty(0, dtype=dtype)
-        return PaddedAttention(lengths, self.attention_scale, bias, like)
-
-
-def _rotate(qk: Tensor, rotations: Tensor) -> None:
-    wide = qk.float()
-    torch.view_as_complex(wide.unflatten(-1, (-1, 2))).mul_(rotations)
-    if wide is not qk:
-        qk.copy_(wide)

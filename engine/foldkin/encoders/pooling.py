@@ -6,21 +6,22 @@ from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from foldkin.encoders.cores import map_over_cores
-from foldkin.encoders.devices import is_out_of_memory
+from foldkin.encoders.devices import GPU_BUDGET, is_out_of_memory
 from foldkin.encoders.models import Forward, Model
 from foldkin.encoders.space import Pooling
 from foldkin.encoders.tokens import Batch, cut_windows, pack_batches
+from foldkin.encoders.transfers import receive, send
 from foldkin.errors import RunError
 
 _log = logging.getLogger(__name__)
 
-# Tokens a batch. A core wants its batch to stay in the cache; a GPU wants to be kept full.
+# Tokens a batch. A core wants its batch to stay in the cache.
 # At 512, ProtT5's widest buffer would reach 32 MB, which glibc maps afresh for every use.
 _CPU_BUDGET = 480
-_GPU_BUDGET = 16384
 # Building fp32 weights for each batch is repaid only by a large one.
 _REFERENCE_BUDGET = 4096
 
@@ -31,7 +32,7 @@ class Pooler:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._on_cpu = model.device.type == "cpu"
-        self._room = _GPU_BUDGET
+        self._room = GPU_BUDGET
 
     def pool(
         self, forward: Forward, sequences: Sequence[str], layers: Sequence[int], pooling: Pooling
@@ -41,7 +42,7 @@ class Pooler:
             return self._pool(
                 forward, sequences, layers, pooling, _CPU_BUDGET, torch.get_num_threads()
             )
-        return self._pool(forward, sequences, layers, pooling, _GPU_BUDGET)
+        return self._pool(forward, sequences, layers, pooling, GPU_BUDGET)
 
     def reference(
         self, sequences: Sequence[str], layers: Sequence[int], pooling: Pooling
@@ -63,7 +64,7 @@ class Pooler:
         totals = np.zeros((len(layers), len(sequences), self._model.width), np.float32)
         counts = np.zeros((len(sequences), 1), np.float32)
         run = partial(self._sum_within_memory, forward, layers)
-        results = map_over_cores(run, batches, cores) if cores > 1 else map(run, batches)
+        results = receive(map_over_cores(run, batches, cores) if cores > 1 else map(run, batches))
         # Overflow is the caller's to find and mend.
         with np.errstate(invalid="ignore", over="ignore"):
             for batch, sums in zip(batches, results, strict=True):
@@ -73,13 +74,11 @@ class Pooler:
             totals /= counts
         return totals
 
-    def _sum_within_memory(
-        self, forward: Forward, layers: Sequence[int], batch: Batch
-    ) -> np.ndarray:
+    def _sum_within_memory(self, forward: Forward, layers: Sequence[int], batch: Batch) -> Tensor:
         size = len(batch.windows) * max(batch.lengths)
         if size <= self._room or len(batch.windows) == 1:
             try:
-                return _sum_states(forward, layers, batch)
+                return _sum_states(forward, layers, batch, self._model.device)
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
@@ -94,16 +93,17 @@ class Pooler:
                 "%s is out of memory: batches shrink to %d tokens", self._model.device, self._room
             )
         parts = pack_batches(batch.windows, self._room)
-        return np.concatenate([self._sum_within_memory(forward, layers, part) for part in parts], 1)
+        return torch.cat([self._sum_within_memory(forward, layers, part) for part in parts], 1)
 
 
 @torch.inference_mode()
-def _sum_states(forward: Forward, layers: Sequence[int], batch: Batch) -> np.ndarray:
+def _sum_states(
+    forward: Forward, layers: Sequence[int], batch: Batch, device: torch.device
+) -> Tensor:
     """Sum each window's pooled tokens on the device: (layers, windows, width)."""
     sums = []
-    places, starts = map(torch.from_numpy, batch.pooled())
+    places, starts = (send(indices, device) for indices in batch.pooled())
     for layer, states in zip(range(1, layers[-1] + 1), forward(batch), strict=False):
         if layer in layers:
-            places, starts = places.to(states.device), starts.to(states.device)
             sums.append(embedding_bag(places, states, starts, mode="sum"))
-    return torch.stack(sums).cpu().numpy()
+    return torch.stack(sums)

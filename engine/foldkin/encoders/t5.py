@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from foldkin.encoders.attention import Scoring
 from foldkin.encoders.checkpoint import Checkpoint
 from foldkin.encoders.network import Block, Linear, Network, Norm
 from foldkin.encoders.tokens import WINDOW, Alphabet
@@ -64,16 +65,15 @@ def read_prott5(checkpoint: Checkpoint, device: torch.device) -> Network:
         count, checkpoint.config.get("relative_attention_max_distance", 128)
     )
     bucket_bias = dense("block.0.layer.0.SelfAttention.relative_attention_bias", count, heads)
+    distance_bias = bucket_bias[buckets].T.contiguous().to(device, torch.float32)
     return Network(
         architecture="prott5",
         alphabet=Alphabet(_RESIDUES, other=_RESIDUES["X"], start=[], end=[1], rule="BJOUZ>X"),
         depth=checkpoint.setting("num_layers"),
-        heads=heads,
-        attention_scale=1.0,
+        scoring=Scoring(heads, scale=1.0, distance_bias=distance_bias),
         token_vectors=token_vectors.to(device, torch.float32),
         read_block=read_block,
         final_norm=norm("final_layer_norm").to(device),
-        distance_bias=bucket_bias[buckets].T.contiguous().to(device, torch.float32),
     )
 
 

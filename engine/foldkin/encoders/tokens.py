@@ -55,9 +55,17 @@ class Window(NamedTuple):
 
     sequence: int
     """The sequence's place in the input."""
-    tokens: np.ndarray
-    pooled: np.ndarray
+    residues: str
+    alphabet: Alphabet
+    size: int
+    """The number of tokens."""
+    pooled: range
     """The places in `tokens` that count towards the sequence's vector."""
+
+    @property
+    def tokens(self) -> np.ndarray:
+        # Made only when its batch's turn comes, while a GPU is busy with the batch before.
+        return self.alphabet.encode(self.residues)
 
 
 def cut_windows(sequences: Sequence[str], alphabet: Alphabet, pooling: Pooling) -> list[Window]:
@@ -68,6 +76,7 @@ def cut_windows(sequences: Sequence[str], alphabet: Alphabet, pooling: Pooling) 
     first window, and the end token in the last.
     """
     windows = []
+    lead, specials = len(alphabet.start), len(alphabet.start) + len(alphabet.end)
     for index, sequence in enumerate(sequences):
         size = min(len(sequence), alphabet.window)
         slack = len(sequence) - size
@@ -76,14 +85,14 @@ def cut_windows(sequences: Sequence[str], alphabet: Alphabet, pooling: Pooling) 
         handovers = [0, *((a + size + b) // 2 for a, b in pairwise(starts)), len(sequence)]
         for start, (first, last) in zip(starts, pairwise(handovers), strict=True):
             if pooling == "mean":
-                pooled = np.arange(first, last) - start + len(alphabet.start)
+                pooled = range(first - start + lead, last - start + lead)
             else:
-                bos = [0] if pooling != "eos" and start == 0 else []
-                eos = [len(alphabet.start) + size] if pooling != "bos" and start == slack else []
-                pooled = np.array(bos + eos, np.int64)
-            if len(pooled):
-                tokens = alphabet.encode(sequence[start : start + size])
-                windows.append(Window(index, tokens, pooled))
+                ends = range(0, lead + size + 1, lead + size)
+                bos, eos = pooling != "eos" and start == 0, pooling != "bos" and start == slack
+                pooled = ends[0 if bos else 1 : 2 if eos else 1]
+            if pooled:
+                residues = sequence[start : start + size]
+                windows.append(Window(index, residues, alphabet, size + specials, pooled))
     return windows
 
 
@@ -95,7 +104,7 @@ class Batch:
 
     @property
     def lengths(self) -> list[int]:
-        return [len(window.tokens) for window in self.windows]
+        return [window.size for window in self.windows]
 
     @property
     def tokens(self) -> np.ndarray:
@@ -109,7 +118,8 @@ class Batch:
     def pooled(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the places of the pooled tokens, and where each window's begin in that list."""
         starts = np.cumsum([0, *self.lengths[:-1]])
-        places = [window.pooled + at for window, at in zip(self.windows, starts, strict=True)]
+        spans = zip((window.pooled for window in self.windows), starts, strict=True)
+        places = [np.arange(span.start, span.stop, span.step) + at for span, at in spans]
         return np.concatenate(places), np.cumsum([0, *map(len, places[:-1])])
 
 
@@ -119,12 +129,12 @@ def pack_batches(windows: Iterable[Window], budget: int, cores: int = 1) -> list
     A window longer than the budget is a batch of its own. If several `cores` each take the next
     batch, the last batches shrink, to a quarter of the budget, so that all finish together.
     """
-    ordered = sorted(windows, key=lambda window: -len(window.tokens))
-    left = sum(len(window.tokens) for window in ordered)
+    ordered = sorted(windows, key=lambda window: -window.size)
+    left = sum(window.size for window in ordered)
     batches, first = [], 0
     while first < len(ordered):
         size = budget if cores == 1 else min(budget, max(budget // 4, left // cores))
-        batch = Batch(ordered[first : first + max(1, size // len(ordered[first].tokens))])
+        batch = Batch(ordered[first : first + max(1, size // ordered[first].size)])
         batches.append(batch)
         first, left = first + len(batch.windows), left - sum(batch.lengths)
     return batches

@@ -10,10 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from foldkin.encoders.attention import Scoring
 from foldkin.encoders.int8.jit import kernel
 from foldkin.encoders.int8.lanes import (
     LANES,
     TILE_ROWS,
+    aligned_zeros,
     larger,
     load,
     multiply_tile,
@@ -21,6 +23,7 @@ from foldkin.encoders.int8.lanes import (
     repeat,
     store,
 )
+from foldkin.encoders.tokens import Batch
 
 _LINE = 4 * LANES
 # Scores are kept in base 2, whose powers are cheaper than e's.
@@ -28,17 +31,12 @@ _LOG2_E = math.log2(math.e)
 
 
 class FusedAttention:
-    """`rotations` and `distance_bias` are the tables that `Network` describes."""
+    """See `Attend`."""
 
-    def __init__(
-        self,
-        lengths: list[int],
-        scale: float,
-        rotations: Tensor | None,
-        distance_bias: Tensor | None,
-    ) -> None:
-        self._bounds = np.cumsum([0, *lengths])
-        self._scale = np.float32(scale * _LOG2_E)
+    def __init__(self, scoring: Scoring, batch: Batch) -> None:
+        rotations, distance_bias = scoring.rotations, scoring.distance_bias
+        self._bounds = np.cumsum([0, *batch.lengths])
+        self._scale = np.float32(scoring.scale * _LOG2_E)
         self._rotations = self._bias = np.empty((0, 0), np.float32)
         if rotations is not None:
             self._rotations = torch.view_as_real(rotations).flatten(1).numpy()
@@ -47,7 +45,6 @@ class FusedAttention:
             self._bias = np.pad(distance_bias.numpy()[:, ::-1] * _LOG2_E, ((0, 0), (LANES, LANES)))
 
     def __call__(self, qkv: Tensor) -> Tensor:
-        """Map (tokens, 3, heads, head width) to (tokens, heads, head width)."""
         mixed = torch.empty(len(qkv), *qkv.shape[2:])
         inputs = qkv.contiguous().numpy()
         _attend(inputs, self._bounds, self._scale, self._rotations, self._bias, mixed.numpy())
@@ -97,10 +94,7 @@ def _attend(
 
 @kernel
 def _zeros(rows: int, columns: int) -> np.ndarray:
-    """Aligned to a cache line, so that no vector straddles two."""
-    spare = np.zeros(rows * columns + 16, np.float32)
-    skip = -np.int64(spare.ctypes.data) % 64 // 4
-    return spare[skip : skip + rows * columns].reshape(rows, columns)
+    return aligned_zeros(rows * columns).reshape(rows, columns)
 
 
 @kernel

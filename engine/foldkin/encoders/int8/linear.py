@@ -1,7 +1,4 @@
-"""The int8 projection, and the calibration that it needs."""
-
-from collections.abc import Iterator
-from functools import partial
+"""The int8 projection."""
 
 import numpy as np
 import torch
@@ -10,10 +7,7 @@ from torch import Tensor
 from foldkin.encoders.int8 import rows
 from foldkin.encoders.int8.bounds import OUTPUT_MULTIPLE, SPAN
 from foldkin.encoders.int8.products import Product, fastest_product
-from foldkin.encoders.memo import Memo
-from foldkin.encoders.network import Block, Linear, Network
-from foldkin.encoders.probes import CALIBRATION_PROBES
-from foldkin.encoders.tokens import Batch, cut_windows
+from foldkin.encoders.network import Block, Linear, Projection
 
 _ACTIVATIONS = {None: rows.NO_ACTIVATION, "relu": rows.RELU, "gelu": rows.GELU}
 
@@ -61,54 +55,11 @@ class Int8Linear:
         return y if add_to is None else add_to.add_(y)
 
 
-def calibrate(linear: Linear, x: Tensor) -> Tensor:
-    """From typical inputs, give each input's mean, each input's smoothing, then the new bias.
-
-    Means go through the bias, in fp32. Inputs are divided by the smoothing and weights multiplied
-    by it, to give both the same spread in each channel, which makes their joint error least.
-    """
-    variance, mean = torch.var_mean(linear.norm(x) if linear.norm else x, dim=0)
-    weight_squares = linear.weight.square().sum(dim=0)
-    smoothing = (_raise_floor(variance) / _raise_floor(weight_squares)) ** 0.25
-    bias = torch.nn.functional.linear(mean, linear.weight, linear.bias)
-    return torch.cat([mean, smoothing, bias])
-
-
-def _raise_floor(squares: Tensor) -> Tensor:
-    """Allow for channels that were silent in calibration but will not always be."""
-    heard = squares[squares > 0]
-    return squares + (0.05 * heard.median() if len(heard) else 1.0)
-
-
-def quantise_blocks(network: Network, indices: range, memo: Memo) -> Iterator[Block[Int8Linear]]:
-    """Calibrations are cached, so all workers derive exactly the same weights from them."""
+def int8_block(block: Block[Linear], calibration: dict[str, Tensor]) -> Block[Projection]:
     product = fastest_product()
     assert product is not None, "the gate checks this first"
-    fresh = enumerate(_calibrate_blocks(network))
-    for index in indices:
-
-        def compute(wanted: int = index) -> dict[str, Tensor]:
-            return next(calibration for at, calibration in fresh if at == wanted)
-
-        calibration = memo.recall(f"calibration-{index}", compute)
-        linears = network.block(index)._asdict()
-        yield Block(*(Int8Linear(linears[name], calibration[name], product) for name in linears))
-
-
-def _calibrate_blocks(network: Network) -> Iterator[dict[str, Tensor]]:
-    """Run the calibration probes in fp32, one block at a time."""
-    found: dict[str, Tensor] = {}
-
-    def observe(name: str, linear: Linear, x: Tensor, add_to: Tensor | None = None) -> Tensor:
-        found[name] = calibrate(linear, x)
-        return linear(x, add_to)
-
-    blocks = (
-        Block(*map(partial, [observe] * 4, Block._fields, network.block(index)))
-        for index in range(network.depth)
-    )
-    batch = Batch(cut_windows(CALIBRATION_PROBES, network.alphabet, "mean"))
-    return (dict(found) for _ in network.states(batch, blocks))
+    linears = block._asdict().items()
+    return Block(*(Int8Linear(linear, calibration[name], product) for name, linear in linears))
 
 
 def _round_up(count: int, multiple: int) -> int:

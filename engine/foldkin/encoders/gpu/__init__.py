@@ -1,0 +1,1 @@
+"""The GPU paths that run only when asked for: fp8, compiled blocks and CUDA graphs."""
