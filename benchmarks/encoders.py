@@ -1,263 +1,226 @@
-"""Times foldkin's encoders beside transformers at its best batching, with all layers.
+"""Times foldkin's encoders on the CPU, with all layers, beside transformers and ONNX Runtime.
 
-    python benchmarks/encoders.py [--fasta DOMAINS.fasta] [--device cuda] [--models esm2-35m ...]
+    pip install -e '.[benchmarks]'
+    python benchmarks/encoders.py DOMAINS.fasta PROTEINS.fasta [--models esm2-35m ...]
 
-It runs from a checkout with torch, transformers, numpy and safetensors; int8 also needs numba.
-A model that cannot be downloaded is timed with random weights of its shape, and labelled so.
-The ProtT5 shape is held three times over, which takes about 14 GB.
+The first run also writes random ProtT5 weights and the ONNX files, 6 GB in all, to foldkin's cache.
+`--prepare` does only that. One model is in memory at a time, which takes up to 10 GB.
 """
 
 import argparse
+import gc
 import logging
-import os
-import random
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import encoder_onnx
 import numpy as np
 import torch
 import transformers
+from encoder_peers import PROTTRANS_BUDGET, LastLayer, Peer
+from encoder_subjects import PROTT5_SHAPE, read_sequences, write_random_weights
 
-CHECKOUT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(CHECKOUT / "engine"))
-
-from foldkin.encoders import load_encoder  # noqa: E402
-from foldkin.encoders.checkpoint import Checkpoint  # noqa: E402
-from foldkin.encoders.devices import open_device  # noqa: E402
-from foldkin.encoders.gate import measure_fidelity  # noqa: E402
-from foldkin.encoders.probes import GATE_PROBES  # noqa: E402
-from foldkin.encoders.tokens import WINDOW  # noqa: E402
-from foldkin.errors import FoldkinError  # noqa: E402
+from foldkin.cache import cache_folder
+from foldkin.encoders import load_encoder
+from foldkin.encoders.checkpoint import Checkpoint
+from foldkin.encoders.gate import measure_fidelity
+from foldkin.encoders.int8.products import fastest_product
+from foldkin.encoders.models import FLOAT_TYPES
 
 _log = logging.getLogger("benchmark")
+
+CPU = torch.device("cpu")
+LENGTHS = (55, 160, 600)
+"""Short domains, typical domains and whole proteins."""
+BUDGETS = (512, 1024, 2048)
+"""The batch sizes that each peer may choose from, in residues."""
+
+Embed = Callable[[list[str]], np.ndarray]
 
 
 class Subject(NamedTuple):
     hub_id: str | None
-    config: Any
-    cpu_residues: int
-    """The size of the sample on a CPU. A GPU gets 100 times as much."""
+    residues: int
+    """The size of each sample."""
 
 
-def _esm2(width: int, depth: int) -> Any:
-    return transformers.EsmConfig(
-        vocab_size=33,
-        pad_token_id=1,
-        mask_token_id=32,
-        hidden_size=width,
-        intermediate_size=4 * width,
-        num_hidden_layers=depth,
-        num_attention_heads=20,
-        position_embedding_type="rotary",
-        token_dropout=True,
-    )
-
-
-_PROTT5 = transformers.T5Config(
-    vocab_size=128, d_model=1024, d_kv=128, d_ff=16384, num_layers=24, num_heads=32
-)
 SUBJECTS = {
-    "esm2-35m": Subject("facebook/esm2_t12_35M_UR50D", _esm2(480, 12), 16_000),
-    "esm2-650m": Subject("facebook/esm2_t33_650M_UR50D", _esm2(1280, 33), 2_200),
-    "prott5": Subject(None, _PROTT5, 1_600),
+    "esm2-35m": Subject("facebook/esm2_t12_35M_UR50D", 9600),
+    "esm2-650m": Subject("facebook/esm2_t33_650M_UR50D", 3600),
+    "prott5": Subject(None, 2400),
 }
 
 
-class Peer:
-    """transformers as a careful user runs it: sorted batches, and true bf16 on a GPU."""
-
-    def __init__(self, folder: Path, config: Any, device: torch.device) -> None:
-        self._is_t5 = config.model_type == "t5"
-        self._device = device
-        self.dtype = torch.float32
-        if device.type == "cuda":
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
-            self.dtype = torch.bfloat16 if native else torch.float16
-        kind: Any = transformers.T5EncoderModel if self._is_t5 else transformers.EsmModel
-        options = {} if self._is_t5 else {"add_pooling_layer": False}
-        module = kind.from_pretrained(folder, dtype=torch.float32, **options)
-        self._module = module.to(device, self.dtype).eval()
-
-    def embed(self, sequences: list[str], budget: int) -> np.ndarray:
-        """Mean-pool the last layer, in batches of at most `budget` padded residues."""
-        order = sorted(range(len(sequences)), key=lambda index: -len(sequences[index]))
-        vectors = np.empty((len(sequences), self._module.config.hidden_size), np.float32)
-        while order:
-            count = max(1, budget // len(sequences[order[0]]))
-            batch, order = order[:count], order[count:]
-            vectors[batch] = self._embed_batch([sequences[index] for index in batch])
-        return vectors
-
-    def best_budget(self, sequences: list[str]) -> int:
-        """Sweep batch sizes. Two blocks are enough to rank them, since all blocks are alike."""
-        on_cpu = self._device.type == "cpu"
-        budgets = (1, 512, 1024, 2048, 4096) if on_cpu else (4096, 8192, 16384, 32768, 65536)
-        stack, name = self._module.encoder, "block" if self._is_t5 else "layer"
-        blocks = getattr(stack, name)
-        setattr(stack, name, blocks[:2])
-        seconds = race({budget: partial(self.embed, sequences, budget) for budget in budgets}, 2)[0]
-        setattr(stack, name, blocks)
-        return min(budgets, key=seconds.__getitem__)
-
-    @torch.inference_mode()
-    def _embed_batch(self, sequences: list[str]) -> np.ndarray:
-        if self._is_t5:
-            letters, first, padding, start, end = "ALGVSREDTIPKFQNYMHWCX", 3, 0, [], [1]
-        else:
-            letters, first, padding, start, end = "LAGVSERTIDPKQNFYMHWCX", 4, 1, [0], [2]
-        table = np.zeros(256, np.int64)
-        table[list(letters.encode())] = first + np.arange(len(letters))
-        tokens = np.full((len(sequences), len(start) + len(sequences[0]) + 1), padding)
-        for row, sequence in zip(tokens, sequences, strict=True):
-            encoded = np.concatenate([start, table[np.frombuffer(sequence.encode(), "u1")], end])
-            row[: len(encoded)] = encoded
-        ids = torch.from_numpy(tokens).to(self._device)
-        states = self._module(ids, attention_mask=(ids != padding).long()).last_hidden_state
-        residues = (ids >= first)[..., None]
-        return ((states.float() * residues).sum(1) / residues.sum(1)).cpu().numpy()
+def take_sample(sequences: list[str], length: int, residues: int) -> list[str]:
+    """Take those nearest to a length, so that peers pad as little as in a large sorted file."""
+    return sorted(sequences, key=lambda s: abs(len(s) - length))[: round(residues / length)]
 
 
-def race(
-    runs: dict[Any, Callable[[], Any]], rounds: int, clock: Callable[[], float] = time.perf_counter
-) -> tuple[dict[Any, float], dict[Any, Any]]:
-    """Give each run's best seconds and its result. Runs alternate, so that noise hits all alike."""
-    seconds, results = dict.fromkeys(runs, float("inf")), {}
-    for _ in range(rounds):
-        for name, run in runs.items():
-            started = clock()
-            results[name] = run()
-            seconds[name] = min(seconds[name], clock() - started)
-    return seconds, results
+def prepare(name: str) -> tuple[Path, dict[str, Path]]:
+    """Give the model's folder, and its ONNX file for each scheme."""
+    kept, hub_id = cache_folder() / "benchmarks", SUBJECTS[name].hub_id
+    kept.mkdir(parents=True, exist_ok=True)
+    folder = (
+        Checkpoint(hub_id).folder
+        if hub_id
+        else write_random_weights(PROTT5_SHAPE, kept / name, CPU)
+    )
+    exports = {s: kept / f"{name}-{s.replace(' ', '-')}.onnx" for s in encoder_onnx.SCHEMES}
+    for scheme, target in exports.items():
+        encoder_onnx.export(folder, scheme, target)
+        gc.collect()
+    return folder, exports
 
 
-def read_domains(fasta: Path) -> list[str]:
-    """Read sequences that fit one window and have no rare residues, in a fixed random order."""
-    records = fasta.read_text().split(">")[1:]
-    domains = ["".join(record.splitlines()[1:]).upper() for record in records]
-    usable = [d for d in domains if 0 < len(d) <= WINDOW and set(d) <= set("ACDEFGHIKLMNPQRSTVWYX")]
-    return random.Random(0).sample(usable, len(usable))
-
-
-def take_residues(domains: list[str], residues: int) -> list[str]:
-    sample: list[str] = []
-    while residues > 0:
-        sample.append(domains[len(sample) % len(domains)])
-        residues -= len(sample[-1])
-    return sample
-
-
-@contextmanager
-def weights_of(subject: Subject) -> Iterator[tuple[Path, str]]:
-    """Give a folder with the model, and say whether its weights are real or random."""
-    try:
-        folder = Checkpoint(subject.hub_id).folder if subject.hub_id else None
-    except FoldkinError as error:
-        _log.warning("using random weights: %s", error)
-        folder = None
-    if folder:
-        yield folder, "real"
-        return
-    with tempfile.TemporaryDirectory() as temporary:
-        torch.manual_seed(0)
-        is_t5 = subject.config.model_type == "t5"
-        kind: Any = transformers.T5EncoderModel if is_t5 else transformers.EsmModel
-        kind(subject.config).half().save_pretrained(temporary)
-        yield Path(temporary), "random"
-
-
-def compare(name: str, domains: list[str], device: torch.device, rounds: int) -> None:
-    subject = SUBJECTS[name]
-    sample = take_residues(domains, subject.cpu_residues * (1 if device.type == "cpu" else 100))
-    residues, depth = sum(map(len, sample)), subject.config.num_hidden_layers
-    with weights_of(subject) as (folder, weights):
-        plain, tuned = (load_encoder(folder, device=str(device)) for _ in range(2))
+def best_time(run: Callable[[], np.ndarray], enough: float) -> tuple[float, np.ndarray]:
+    """Repeat a run until it has taken `enough` seconds, and give its best time and its result."""
+    times: list[float] = []
+    while not times or sum(times) < enough:
         started = time.perf_counter()
-        precision = tuned.tune("auto", layers=[depth], pooling="mean")
-        _log.info("%s: the first tuning took %.0f s", name, time.perf_counter() - started)
-        plain.tune("fp32", layers=[depth], pooling="mean")
-        peer = Peer(folder, subject.config, device)
-        budget = peer.best_budget(sample)
-
-        def ours(encoder: Any) -> np.ndarray:
-            return encoder.embed(sample, layers=[depth], pooling="mean")[depth]
-
-        baseline = f"transformers {str(peer.dtype).removeprefix('torch.')}, {budget} a batch"
-        runs: dict[str, Callable[[], np.ndarray]] = {
-            baseline: partial(peer.embed, sample, budget),
-            "foldkin fp32": partial(ours, plain),
-            f"foldkin auto: {precision}": partial(ours, tuned),
-        }
-        seconds, vectors = race(runs, rounds)
-
-    for run in runs:
-        fidelity = measure_fidelity(vectors[run][None], vectors["foldkin fp32"][None])
-        print(
-            f"| {name}, {weights} weights | {len(sample)} | {run} | {residues / seconds[run]:,.0f} "
-            f"| {seconds[baseline] / seconds[run]:.2f} | {fidelity.worst:.4f} "
-            f"| {fidelity.centred_median:.4f} | {'pass' if fidelity.passes else 'FAIL'} |",
-            flush=True,
-        )
+        result = run()
+        times.append(time.perf_counter() - started)
+    return min(times), result
 
 
-def print_cpu_limits() -> None:
-    """Time one large matrix product on one core, in each arithmetic that this CPU offers."""
-    rows, inputs, outputs = 480, 1280, 5120
-    runs: dict[str, Callable[[], Any]] = {
-        "fp32": partial(torch.mm, torch.randn(rows, inputs), torch.randn(outputs, inputs).T)
-    }
-    if find_spec("numba"):
-        from foldkin.encoders.int8.products import PRODUCTS, fastest_product
+def best_budget(module: LastLayer, peer: Peer, sample: list[str]) -> int:
+    """One block is enough to rank batch sizes, since all blocks are alike."""
+    others = list(module.blocks[1:])
+    del module.blocks[1:]
+    budget = min(BUDGETS, key=lambda size: best_time(partial(peer.embed, sample, size), 0.2)[0])
+    module.blocks.extend(others)
+    return budget
 
-        weights = np.ones((outputs, inputs), np.int8)
-        for kind in PRODUCTS if fastest_product() else ():
-            if kind.is_offered():
-                runs[kind.__name__] = partial(kind(weights), np.full((rows, inputs), 129, np.uint8))
-    threads = torch.get_num_threads()
+
+# Each of these yields a run's name, and a function that gives its candidates for a sample.
+Runs = Iterator[tuple[str, Callable[[list[str]], list[Embed]]]]
+
+
+def transformers_runs(folder: Path, precision: str) -> Runs:
+    module = LastLayer(folder, FLOAT_TYPES[precision], CPU)
+    peer = Peer(module, folder, CPU)
+    yield (
+        f"transformers {precision}, sorted",
+        lambda sample: [partial(peer.embed, budget=best_budget(module, peer, sample))],
+    )
+    if precision == "fp32":
+        yield "ProtTrans recipe, fp32", lambda _: [partial(peer.embed, budget=PROTTRANS_BUDGET)]
+
+
+def onnx_runs(folder: Path, scheme: str, file: Path) -> Runs:
+    peer = Peer(encoder_onnx.open_session(file), folder, CPU)
+    candidates: list[Embed] = [partial(peer.embed, budget=budget) for budget in BUDGETS[:2]]
+    yield f"ONNX Runtime int8, {scheme}", lambda _: candidates
+
+
+def foldkin_runs(folder: Path, precision: str) -> Runs:
+    encoder, depth = load_encoder(folder, device="cpu"), count_blocks(folder)
+    started = time.perf_counter()
+    chosen = encoder.tune(precision, layers=[depth], pooling="mean")
+    _log.info("tuning %s took %.1f s", precision, time.perf_counter() - started)
+    yield (
+        f"foldkin {precision}" + (f" ({chosen})" if precision == "auto" else ""),
+        lambda _: [lambda sample: encoder.embed(sample, layers=[depth], pooling="mean")[depth]],
+    )
+
+
+def count_blocks(folder: Path) -> int:
+    return transformers.AutoConfig.from_pretrained(folder).num_hidden_layers
+
+
+def count_operations(folder: Path) -> int:
+    """Multiplications and additions for one token, in the projections alone."""
+    tensors = Checkpoint(folder).tensors.items()
+    in_blocks = (t for name, t in tensors if ".layer." in name and t.ndim == 2)
+    return 2 * sum(tensor.numel() for tensor in in_blocks)
+
+
+def measure_limit() -> float:
+    """Operations a second of all cores, from a bare int8 product on one."""
+    product, (rows, inputs, outputs) = fastest_product(), (480, 1280, 1280)
+    if product is None:
+        return float("nan")
+    generator, cores = np.random.default_rng(0), torch.get_num_threads()
+    multiply = product(generator.integers(-32, 33, (outputs, inputs), np.int8))
     torch.set_num_threads(1)
-    seconds = race(runs, 10, time.thread_time)[0]
-    torch.set_num_threads(threads)
-    rates = (f"{name} {2e-9 * rows * inputs * outputs / s:.0f}" for name, s in seconds.items())
-    print(f"Matrix products on one core, GOP/s: {', '.join(rates)}")
+    seconds = best_time(
+        partial(multiply, generator.integers(96, 161, (rows, inputs), np.uint8)), 1
+    )[0]
+    torch.set_num_threads(cores)
+    return 2 * rows * inputs * outputs / seconds * cores
+
+
+def compare(name: str, sequences: list[str], limit: float, enough: float) -> None:
+    folder, exports = prepare(name)
+    samples = [take_sample(sequences, length, SUBJECTS[name].residues) for length in LENGTHS]
+    _log.info("%s: %s", name, [(len(s), min(map(len, s)), max(map(len, s))) for s in samples])
+    groups = [transformers_runs(folder, "fp32")]
+    if any(torch.cpu.get_capabilities().get(f) for f in ("avx512_bf16", "amx_bf16", "bf16")):
+        groups.append(transformers_runs(folder, "bf16"))
+    groups += [onnx_runs(folder, scheme, file) for scheme, file in exports.items()]
+    groups += [foldkin_runs(folder, precision) for precision in ("fp32", "auto")]
+
+    baseline = None
+    for group in groups:
+        for run, candidates in group:
+            rates, vectors = time_run(candidates, samples, enough)
+            baseline = baseline or (rates, vectors)
+            fidelity = measure_fidelity(vectors[None], baseline[1][None])
+            cells = [f"{r:,.0f} ({r / b:.1f}x)" for r, b in zip(rates, baseline[0], strict=True)]
+            cells += [f"{cosine:.4f}" for cosine in fidelity]
+            print_row(name, run, *cells, "pass" if fidelity.passes else "**fail**")
+        del candidates
+        gc.collect()
+    shares = np.array(rates) * count_operations(folder) / limit
+    print_row(name, "its share of the limit", *(f"{share:.0%}" for share in shares), "", "", "")
+
+
+def time_run(
+    candidates: Callable[[list[str]], list[Embed]], samples: list[list[str]], enough: float
+) -> tuple[list[float], np.ndarray]:
+    """Give the best residues a second for each sample, and the vectors of all samples."""
+    rates, vectors = [], []
+    for sample in samples:
+        embeds = candidates(sample)
+        if sample is samples[0]:
+            embeds[0](sample[:2])  # Brings the weights into memory.
+        timed = [best_time(partial(embed, sample), enough / len(embeds)) for embed in embeds]
+        seconds, found = min(timed, key=lambda result: result[0])
+        rates.append(sum(map(len, sample)) / seconds)
+        vectors.append(found)
+    return rates, np.concatenate(vectors)
+
+
+def print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--fasta", type=Path, help="real domains (default: the gate's own probes)")
-    parser.add_argument("--device", help="cpu or cuda (default: a GPU if there is one)")
+    parser.add_argument("fasta", type=Path, nargs="+", help="real sequences of all three lengths")
     parser.add_argument("--models", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
-    parser.add_argument(
-        "--rounds", type=int, default=2, help="timed runs, of which the best counts"
-    )
+    parser.add_argument("--seconds", type=float, default=4, help="repeat a run until it takes this")
+    parser.add_argument("--prepare", action="store_true", help="write the files, and time nothing")
     options = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     _log.setLevel(logging.INFO)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
 
-    device = open_device(options.device)
-    domains = read_domains(options.fasta) if options.fasta else list(GATE_PROBES)
+    for name in options.models:
+        prepare(name)
+    if options.prepare:
+        return
+    sequences, limit = read_sequences(options.fasta), measure_limit()
     print(f"torch {torch.__version__}, transformers {transformers.__version__}")
-    if device.type == "cuda":
-        print(torch.cuda.get_device_name(device))
-    else:
-        print(f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads")
-        print_cpu_limits()
-    print(
-        "\n| model | domains | run | residues/s | speed-up | worst cosine | centred median | gate |"
-    )
-    print("|---|--:|---|--:|--:|--:|--:|---|")
-    # An empty cache, so that the gate really runs.
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["FOLDKIN_CACHE"] = cache
-        for name in options.models:
-            compare(name, domains, device, options.rounds)
+    print(f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads")
+    print(f"The limit is {limit / 1e9:,.0f} GOP/s.\n")
+    print_row("model", "run", *map(str, LENGTHS), "worst cosine", "centred median", "gate")
+    print("|---|---|--:|--:|--:|--:|--:|---|")
+    for name in options.models:
+        compare(name, sequences, limit, options.seconds)
 
 
 if __name__ == "__main__":
