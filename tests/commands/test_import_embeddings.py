@@ -87,6 +87,17 @@ def test_its_own_exports_with_several_layers(bench, name, monkeypatch):
     assert calls.equals(bench.annotate(domains, store=None))
 
 
+def test_training_uses_them_and_embeds_nothing(bench):
+    bring(bench, write_h5(bench, vectors_of(bench, bench.domains)), bench.domains)
+    checked = bench.model.embedded()
+    domains = list(bench.domains.items())
+    options = {"validation": dict(domains[150:]), "cross_fit": False, "variants": 0}
+    options |= {"labels": {id_: "ab"[n % 2] for n, id_ in enumerate(bench.domains)}}
+    trained = foldkin.train(dict(domains[:150]), model=bench.model, store=bench.store, **options)
+    assert bench.model.embedded() == checked
+    assert trained.id == foldkin.train(dict(domains[:150]), model=bench.model, **options).id
+
+
 def test_names_as_uniprot_and_prottrans_spell_them(bench, caplog):
     names = {
         "sp|P12345|AATM_RABIT Aspartate aminotransferase": "P12345",
@@ -188,6 +199,11 @@ def test_without_a_model_it_takes_a_flag_and_later_runs_say_so(bench, caplog):
     assert bench.annotate(bench.domains, **options)["accepted"].sum() == 10
     assert bench.summary["unchecked"]
     assert "imported with --unchecked" in caplog.text
+
+
+def test_it_asks_for_the_sequences_by_their_option(bench):
+    with pytest.raises(InputError, match="Give the --sequences"):
+        bring(bench, write_h5(bench, vectors_of(bench, bench.domains)), None)
 
 
 def test_unchecked_vectors_never_join_sound_ones(bench):

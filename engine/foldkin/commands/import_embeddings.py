@@ -59,6 +59,11 @@ def import_embeddings(
     """
     if unchecked and classifier is None:
         raise InputError("--unchecked loads no model, so the space must come from --classifier.")
+    if sequences is None and release is None:
+        raise InputError(
+            "a store keeps vectors by sequence, and the file has only their names. "
+            "Give the --sequences that were embedded, or the --release that holds them."
+        )
     settings = RunSettings(store, release, workers=1)
     stored = settings if sequences is None else None
     target = vector_target(model, classifier, pooling, layers, stored)

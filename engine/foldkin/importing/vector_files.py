@@ -1,7 +1,5 @@
 """Named arrays in HDF5, npz and Parquet files, read a few at a time."""
 
-import shutil
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -14,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from foldkin.errors import InputError
-from foldkin.storage import Location, display_name, open_input, reporting
+from foldkin.importing.seekable import open_seekable
+from foldkin.storage import Location, display_name
 
 Read = Callable[[np.ndarray], Iterator[np.ndarray]]
 
@@ -51,13 +50,7 @@ def open_vectors(location: Location) -> Iterator[VectorFile]:
             f"found {suffix or 'no suffix'}. A compressed file must be unpacked first."
         )
     with ExitStack() as stack:
-        file = stack.enter_context(open_input(location))
-        if not file.seekable():
-            with reporting("write", f"a copy of {source} in {tempfile.gettempdir()}"):
-                copy = stack.enter_context(tempfile.TemporaryFile())
-                shutil.copyfileobj(file, copy)
-                copy.seek(0)
-            file = copy
+        file = stack.enter_context(open_seekable(location))
         with _reading(source):
             names, read = _OPENERS[suffix](file, stack)
         if names.is_empty():

@@ -203,7 +203,7 @@ class Import:
                 vectors[index] = array[0]
             elif array.shape == (length, layers * width) and self._space.pooling == "mean":
                 vectors[index] = array.mean(axis=0, dtype=np.float64)
-        usable = np.isfinite(vectors).all(axis=1) & vectors.any(axis=1)
+        usable = np.asarray(np.isfinite(vectors).all(axis=1) & vectors.any(axis=1))
         return rows.filter(usable), vectors[usable].reshape(-1, layers, width)
 
     def _explain_unusable(self, rows: pl.DataFrame) -> str:
