@@ -29,7 +29,7 @@ import psutil
 import pyarrow as pa
 
 import foldkin
-from benchmarks.trivial_encoder import TrivialEncoder
+from benchmarks.trivial_encoder import CLASSES, TrivialEncoder
 from foldkin.storage import open_folder
 from tests.classification.toys import toy_classifier
 from tests.storage.proxy import FaultProxy
@@ -86,9 +86,13 @@ def annotate(fasta: Path, store: str) -> None:
     logging.basicConfig(format="    %(relativeCreated)7d ms  %(message)s")
     logging.getLogger("foldkin").setLevel(logging.INFO)
     model = TrivialEncoder()
+    labels = sorted(f"{n % 4}.{n % 40}.{n % 800}.{n}" for n in range(CLASSES))
+    classifier = toy_classifier(
+        model.prototypes(), space=model.space("mean"), layers=(1,), labels=labels, members_each=8
+    )
     foldkin.annotate(
         fasta,
-        classifier=toy_classifier(model.prototypes(), space=model.space("mean"), layers=(1,)),
+        classifier=classifier,
         model=TrivialEncoder(),
         store=store,
         release=fasta.stem,

@@ -11,10 +11,12 @@ from foldkin.errors import FoldkinError, InputError, RunError
 
 if TYPE_CHECKING:
     from foldkin.commands.annotate import annotate
+    from foldkin.commands.calibrate import calibrate
     from foldkin.commands.diff import diff
     from foldkin.commands.embed import embed
     from foldkin.commands.evaluate import evaluate
     from foldkin.commands.gc import gc
+    from foldkin.commands.import_cathe import import_cathe
     from foldkin.commands.import_embeddings import import_embeddings
     from foldkin.commands.run import run
     from foldkin.commands.split import split
@@ -27,10 +29,12 @@ __all__ = [
     "InputError",
     "RunError",
     "annotate",
+    "calibrate",
     "diff",
     "embed",
     "evaluate",
     "gc",
+    "import_cathe",
     "import_embeddings",
     "run",
     "split",

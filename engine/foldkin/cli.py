@@ -84,7 +84,19 @@ MaxError = Annotated[
 ]
 UnknownShare = Annotated[
     float | None,
-    option("SHARE", "Share of the input from superfamilies not known to it. [default: 0.3]"),
+    option(
+        "SHARE",
+        "Share of the input from superfamilies not known to it. "
+        "[default: 0.3, or more if the input shows it]",
+    ),
+]
+MinProbability = Annotated[
+    float | None, option("P", "For an uncalibrated classifier: accept calls above this.")
+]
+Labels = Annotated[Text, option("TABLE", "Ids and labels, in place of the headers'.")]
+NewClassifier = Annotated[str, option("FILE", "The classifier to write.", "-o", "--output")]
+Variants = Annotated[
+    int | None, option("N", "Most fragments and fusions to calibrate on. [default: 2000]")
 ]
 
 
@@ -144,6 +156,7 @@ def annotate(
     classifier: Classifier = None,
     max_error: MaxError = None,
     unknown_share: UnknownShare = None,
+    min_probability: MinProbability = None,
     names: Annotated[Text, option("FILE", "CATH's names file, for a `name` column.")] = None,
     model: MovedModel = None,
     store: Store = None,
@@ -235,9 +248,21 @@ def train(
     validation: Annotated[
         list[str], option("FILE", "Labelled domains for calibration. May be given more than once.")
     ],
-    output: Annotated[str, option("FILE", "The classifier to write.", "-o", "--output")],
-    labels: Annotated[Text, option("TABLE", "Ids and labels, in place of the headers'.")] = None,
+    output: NewClassifier,
+    labels: Labels = None,
     name: Annotated[Text, option("NAME", "Its name. [default: the file's]", "--name")] = None,
+    head: Annotated[
+        Text, option("KIND", "cosine, or CATHe's network or logistic. [default: cosine]")
+    ] = None,
+    cross_fit: Annotated[
+        bool | None,
+        Option(
+            help="Calibrate on every sequence cluster, and learn from --validation too. "
+            "[default: if MMseqs2 is installed]",
+            show_default=False,
+        ),
+    ] = None,
+    variants: Variants = None,
     model: Model = None,
     pooling: Pooling = None,
     layers: Layers = None,
@@ -255,6 +280,31 @@ def train(
 
 
 @app.command()
+def calibrate(
+    context: typer.Context,
+    inputs: Annotated[
+        list[str], Argument(metavar="LABELLED", help="Domains, each labelled by its second word.")
+    ],
+    classifier: Annotated[str, option("NAME|PATH", "A bundled classifier or a file.")],
+    output: NewClassifier,
+    labels: Labels = None,
+    name: Annotated[Text, option("NAME", "Its name. [default: OLD-calibrated]", "--name")] = None,
+    variants: Variants = None,
+    seed: Annotated[int | None, option("N", "Seeds the variants. [default: 0]")] = None,
+    model: MovedModel = None,
+    store: Store = None,
+    release: Release = None,
+    precision: Precision = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    shard_timeout: ShardTimeout = None,
+    summary: Summary = None,
+) -> None:
+    """Measure a classifier's error rates anew, on your own labelled domains."""
+    _call(context)
+
+
+@app.command()
 def evaluate(
     context: typer.Context,
     inputs: Annotated[
@@ -263,7 +313,7 @@ def evaluate(
     output: Output = "-",
     details: Annotated[Text, option("DIR|s3://...", "Write every table here, as TSV.")] = None,
     classifier: Classifier = None,
-    labels: Annotated[Text, option("TABLE", "Ids and labels, in place of the headers'.")] = None,
+    labels: Labels = None,
     train: Annotated[
         list[str] | None,
         option("FILE", "The classifier's training set. May be given more than once."),
@@ -274,6 +324,7 @@ def evaluate(
     ] = False,
     max_error: MaxError = None,
     unknown_share: UnknownShare = None,
+    min_probability: MinProbability = None,
     seed: Annotated[int | None, option("N", "Seeds resamples and baselines. [default: 0]")] = None,
     model: MovedModel = None,
     store: Store = None,
@@ -285,6 +336,24 @@ def evaluate(
     summary: Summary = None,
 ) -> None:
     """Measure a classifier's accuracy and error rates on labelled domains."""
+    _call(context)
+
+
+@import_app.command()
+def cathe(
+    context: typer.Context,
+    file: Annotated[str, Argument(metavar="CATHe.h5", help="The network, as Keras saved it.")],
+    labels: Annotated[
+        list[str],
+        Argument(metavar="LABELS", help="Y_Train_SF.csv, Y_Val_SF.csv and Y_Test_SF.csv."),
+    ],
+    output: NewClassifier,
+    name: Annotated[Text, option("NAME", "Its name. [default: the file's]", "--name")] = None,
+    model: Annotated[
+        Text, option("HUB_ID|DIR", "Where ProtT5-BFD is. [default: Rostlab/prot_t5_xl_bfd]")
+    ] = None,
+) -> None:
+    """Turn CATHe's published network into an uncalibrated classifier."""
     _call(context)
 
 

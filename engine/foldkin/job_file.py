@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from foldkin.classification import DEFAULT_MAX_ERROR
+from foldkin.classification.artefact import Recipe
 from foldkin.encoders import Pooling, Precision
 from foldkin.errors import InputError
 from foldkin.pipeline import DEFAULT_SHARD_TIMEOUT
@@ -106,6 +107,7 @@ class AnnotateJob(_ReleaseJob):
     command: Literal["annotate"]
     max_error: float = Field(default=DEFAULT_MAX_ERROR, gt=0, lt=1)
     unknown_share: float | None = Field(default=None, ge=0, lt=1)
+    min_probability: float | None = Field(default=None, ge=0, lt=1)
     names: Place | None = Field(default=None, description="CATH's names file.")
     diff: Diff | None = None
 
@@ -127,6 +129,9 @@ class TrainJob(_Job):
     output: Place
     labels: Place | None = None
     name: str | None = None
+    head: Recipe | None = None
+    cross_fit: bool | None = None
+    variants: int | None = Field(default=None, ge=0)
     pooling: Pooling | None = None
     layers: Layers | None = None
     seed: int | None = None

@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from foldkin.classification import ClassifierMetadata
+from foldkin.classification import CALL_SCHEMA, ClassifierMetadata
+from foldkin.classification.acceptance import score_schema
 from foldkin.commands.gc import STEP_SCHEMA
 from foldkin.commands.import_embeddings import IMPORT_SCHEMA
 from foldkin.commands.split import SPLIT_SCHEMA
@@ -16,8 +17,7 @@ from foldkin.commands.verify import PROBLEM_SCHEMA
 from foldkin.evaluation import SCHEMAS as EVALUATION_SCHEMAS
 from foldkin.job_file import JOB_FILE
 from foldkin.pipeline import Summary
-from foldkin.pipeline.classifying import CALL_SCHEMA
-from foldkin.pipeline.rows import RECORD_COLUMNS
+from foldkin.pipeline.rows import CALL_COLUMNS, RECORD_COLUMNS
 from foldkin.sequences import RECORD_SCHEMA
 from foldkin.store.changes import CHANGE_SCHEMA
 from foldkin.store.manifests import Lease, Manifest, Snapshot
@@ -27,7 +27,7 @@ def tables() -> dict[str, dict[str, Any]]:
     """The columns of each table that foldkin returns or stores, in order."""
     record = {name: {**RECORD_SCHEMA, "windowed": pl.Boolean}[name] for name in RECORD_COLUMNS}
     return {
-        "calls": {"id": pl.String, **CALL_SCHEMA, "accepted": pl.Boolean, **record},
+        "calls": {name: {"id": pl.String, **CALL_SCHEMA, **record}[name] for name in CALL_COLUMNS},
         "vectors": {"id": pl.String, "embedding": "Array(Float32)", **record},
         "changes": dict(CHANGE_SCHEMA),
         "status": dict(STATUS_SCHEMA),
@@ -41,7 +41,7 @@ def tables() -> dict[str, dict[str, Any]]:
         },
         "stored sequences": {"sequence": RECORD_SCHEMA["sequence"]},
         "stored vectors": {"digest": pl.Binary, "embedding": "Array(Float16 or Float32)"},
-        "stored calls": {"digest": pl.Binary, **CALL_SCHEMA},
+        "stored calls, for labels of four levels": {"digest": pl.Binary, **score_schema(4)},
     }
 
 

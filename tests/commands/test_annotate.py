@@ -5,6 +5,7 @@ from polars.testing import assert_frame_equal
 
 import foldkin
 from foldkin.schemas import tables
+from tests.classification.toys import predict
 from tests.stand_in import StandIn, random_domains
 from tests.workbench import as_stored
 
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("small_shards")
 def assert_calls_of(classifier, model, domains, table):
     """The stored calls are those of the classifier run directly on all the vectors."""
     vectors = {n: as_stored(model.vectors(domains.values(), n)) for n in classifier.layers}
-    direct = classifier.predict(vectors, unknown_share=0.3)
+    direct = predict(classifier, vectors, np.array(list(map(len, domains.values()))))
     assert_frame_equal(table.select(direct.columns), direct, abs_tol=1e-4)
 
 
@@ -58,7 +59,7 @@ def test_another_error_rate_needs_no_new_calls(bench):
 def test_another_unknown_share_gives_other_expected_errors(bench):
     few = bench.annotate(bench.domains, unknown_share=0.1)["expected_error"]
     many = bench.annotate(bench.domains, unknown_share=0.9)["expected_error"]
-    assert bench.summary["embedded"] == 0
+    assert (bench.summary["embedded"], bench.summary["classified"]) == (0, 0)
     assert not np.allclose(few, many)
 
 

@@ -9,6 +9,7 @@ from sklearn.metrics import f1_score
 
 import foldkin
 from foldkin import InputError, RunError
+from foldkin.classification import Rule
 from foldkin.evaluation import SCHEMAS
 from foldkin.homology import BLAST
 from tests.classification.toys import toy_classifier
@@ -79,7 +80,7 @@ def test_accepted_calls_on_unknown_labels_are_errors(bench, fasta):
     row = result.promise.row(2, named=True)
     assert {name: row[name] for name in outcome} == pytest.approx(outcome)
     assert row["p_value"] == pytest.approx(stats.binom.sf(2, 10, 0.02))
-    assert row["error_bound"] == bench.classifier.error_bound(0.02, unknown_share=0.5)
+    assert row["error_bound"] == bench.classifier.judge(Rule(0.02, 0.5)).error_bound
     on_curve = result.coverage.filter(pl.col("max_error") <= 0.02).select(list(outcome))
     assert on_curve.row(-1, named=True) == pytest.approx(outcome)
 

@@ -46,7 +46,7 @@ def pairs_by(key):
         places = defaultdict(list)
         for n, sequence in enumerate(second):
             places[key(sequence)].append(n)
-        rows = [(n, m) for n, s in enumerate(first) if len(s) > KEY for m in places[key(s)]]
+        rows = [(n, m, 0) for n, s in enumerate(first) if len(s) > KEY for m in places[key(s)]]
         return pl.DataFrame(rows, schema=PAIR_SCHEMA, orient="row")
 
     return find

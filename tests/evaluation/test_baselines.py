@@ -7,11 +7,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from foldkin.evaluation import length_labels, nearest_labels, random_labels
+from foldkin.store.spool import Spool
+from foldkin.training import Vectors
 
 
 @pytest.mark.filterwarnings("ignore:The number of unique classes")
 def test_nearest_neighbours_are_scikit_learns_across_batches(monkeypatch):
-    monkeypatch.setattr("foldkin.evaluation.baselines._BLOCK_VALUES", 700)
+    monkeypatch.setattr("foldkin.training.vectors._BLOCK_VALUES", 700)
+    monkeypatch.setattr("foldkin.evaluation.baselines._QUERY_ROWS", 7)
     random = np.random.default_rng(0)
     vectors = (random.normal(size=(340, 12)) * np.logspace(-1, 2, 12) + 50).astype(np.float32)
     vectors[:, 0] = 3
@@ -19,7 +22,9 @@ def test_nearest_neighbours_are_scikit_learns_across_batches(monkeypatch):
     labels = pl.Series([f"label-{number}" for number in range(300)])
     reference = make_pipeline(StandardScaler(), KNeighborsClassifier(1, metric="cosine"))
     reference.fit(training, np.arange(300))
-    found = nearest_labels(queries, np.split(training, [0, 100, 101]), labels)
+    with Spool() as spool:
+        stored = Vectors(spool, np.split(vectors, [100, 101]))
+        found = nearest_labels(queries, stored, np.arange(40, 340), labels)
     assert found.equals(labels.gather(reference.predict(queries)))
 
 

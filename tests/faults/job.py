@@ -61,10 +61,10 @@ class PacedEncoder(StandIn):
 
 
 class PacedClassifier(Classifier):
-    def predict(self, vectors: Mapping[int, np.ndarray], **options: Any) -> pl.DataFrame:
+    def score(self, vectors: Mapping[int, np.ndarray], lengths: np.ndarray) -> pl.DataFrame:
         log_step("classifying")
         time.sleep(STEP_SECONDS)
-        return super().predict(vectors, **options)
+        return super().score(vectors, lengths)
 
 
 def _paced_export(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -81,7 +81,7 @@ def main() -> None:
     classifying.MAX_SHARD_ROWS = 40
     rows.CALL_BATCH_ROWS = 150
     delivery.write_table = lambda batches, output: write_table(_paced_export(batches), output)
-    paced = PacedClassifier.from_bytes(classifier().to_bytes())
+    paced = PacedClassifier(classifier().to_bytes())
     annotate = foldkin.annotate
     log_step("start")
     try:

@@ -50,7 +50,7 @@ def test_blast_agrees_in_batches_and_in_a_folder_with_a_space(monkeypatch, tmp_p
     monkeypatch.setattr("tempfile.tempdir", str(folder))
     monkeypatch.setattr("foldkin.homology.similarity.MAX_COMPARISONS", len(RELATIVES))
     pairs = blast_pairs([protein(3), DOMAIN], RELATIVES, HALF, threads=1)
-    assert pairs.rows() == [(0, 5), (1, 0), (1, 1), (1, 2)]
+    assert pairs.drop("evalue").rows() == [(0, 5), (1, 0), (1, 1), (1, 2)]
     assert not list(folder.iterdir())
 
 
@@ -94,4 +94,4 @@ def test_a_hit_exactly_at_the_limits_counts_from_either_direction(change, is_sim
         yield pl.LazyFrame([hit | change] if len(queries) == 2 else [], schema=ALIGNMENT_SCHEMA)
 
     pairs = find_pairs(only_backward, ["A"], ["C", "D"], Similarity())
-    assert pairs.rows() == ([(0, 1)] if is_similar else [])
+    assert pairs.rows() == ([(0, 1, 5)] if is_similar else [])

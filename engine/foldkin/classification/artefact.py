@@ -19,6 +19,7 @@ from foldkin.errors import InputError
 
 FORMAT_VERSION = 1
 
+Recipe = Literal["cosine", "network", "logistic"]
 Parts = dict[str, dict[str, np.ndarray]]
 
 
@@ -42,6 +43,9 @@ class Provenance(_Record):
     """How a classifier was made."""
 
     foldkin_version: str
+    recipe: Recipe
+    cross_fitted: bool
+    """Whether the head was fitted on the validation set too, and calibrated through folds."""
     seed: int
     precisions: tuple[Precision, ...]
     """The arithmetic that made the vectors."""
@@ -58,10 +62,14 @@ class ClassifierMetadata(_Record):
     layers: tuple[int, ...] = Field(min_length=1)
     """The head reads these layers' vectors, joined in this order."""
     labels: tuple[str, ...] = Field(min_length=2)
-    head: Literal["cosine"]
-    """The kind of head, which gives the arrays `head.*` and `confidence.*` their meaning."""
+    head: Literal["cosine", "network"]
+    """The kind of head, which gives the arrays `head.*` their meaning."""
     provenance: Provenance | None = None
     """Absent from a classifier that was not trained by foldkin."""
+    imported_from: str | None = None
+    """The name and SHA-256 of the file that another tool wrote."""
+    calibrated_on: Dataset | None = None
+    """The data of `foldkin calibrate`, whose evidence replaced any from training."""
 
 
 def pack(
@@ -115,5 +123,5 @@ def _checksum(fields: object, arrays: Mapping[str, np.ndarray]) -> str:
     checksum = hashlib.sha256(json.dumps(fields, sort_keys=True).encode())
     for name, array in sorted(arrays.items()):
         checksum.update(f"{name} {array.dtype.str} {array.shape}".encode())
-        checksum.update(array)
+        checksum.update(array.tobytes())
     return checksum.hexdigest()

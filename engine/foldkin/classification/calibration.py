@@ -6,67 +6,94 @@ call is wrong. Weighting the samples by `1 - share` and `share` makes them stand
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from foldkin.classification.logistic import fit_logistic, sigmoid
-from foldkin.errors import InputError
 
 _NORMAL_95 = 1.6448536269514722
+_ENOUGH_FOR_A_SHARE = 200
+_HIGHEST_SHARE = 0.99
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """The confidence scores of held-out calls, by outcome, as float32."""
+    """How calls on held-out sequences turned out."""
 
-    right: np.ndarray
-    wrong: np.ndarray
-    """Of domains whose superfamily the head knows."""
-    unknown: np.ndarray
+    scores: np.ndarray
+    """(calls, levels) float32."""
+    depths: np.ndarray
+    """uint8: how many levels of each call were right."""
+    is_unknown: np.ndarray
+    """Whether the head lacked the sequence's superfamily."""
+
+    def calibration(
+        self, unknown_share: float, level: int | None = None, taken: np.ndarray | None = None
+    ) -> "Calibration":
+        """Calibrate a level, counted from 1 and by default the last, without the `taken` calls."""
+        level = level or self.scores.shape[1]
+        scores = self.scores[:, level - 1]
+        if taken is not None:
+            scores = np.where(taken, -np.inf, scores)
+        return Calibration(scores, self.depths >= level, self.is_unknown, unknown_share)
+
+    def share_shown(self, scores: np.ndarray, assumed: float) -> float | None:
+        """The unknown share of an input with these scores, if it is clearly above `assumed`.
+
+        Half of the unknown domains score below their median, and few known ones do, so the
+        input's share of such scores tells how the two are mixed. The estimate errs upwards.
+        """
+        own = self.scores[:, -1]
+        known, unknown = own[~self.is_unknown], own[self.is_unknown]
+        if min(len(scores), len(known), len(unknown)) < _ENOUGH_FOR_A_SHARE:
+            return None
+        samples = scores, known, unknown
+        median = np.quantile(unknown, 0.5, method="lower")
+        low = np.array([np.mean(sample <= median) for sample in samples])
+        if (gap := low[2] - low[1]) <= 0:
+            return None
+        share = min((low[0] - low[1]) / gap, 1)
+        variances = low * (1 - low) / [len(sample) for sample in samples]
+        error = np.sqrt(variances @ [1, (1 - share) ** 2, share**2]) / gap
+        cautious = min(float(np.ceil(100 * (share + error))) / 100, _HIGHEST_SHARE)
+        return cautious if share - _NORMAL_95 * error > assumed < cautious else None
 
 
 class Calibration:
-    """What the evidence says about an input with a given share of unknown superfamilies.
+    """What calls at one level say about an input with a given share of unknown superfamilies.
 
     A score that is not finite is a barred call: probability 0, expected error 1.
     """
 
-    def __init__(self, evidence: Evidence, unknown_share: float) -> None:
-        if not 0 <= unknown_share < 1:
-            raise InputError(f"the unknown share must be from 0 to below 1, not {unknown_share}")
-        known, unknown = len(evidence.right) + len(evidence.wrong), len(evidence.unknown)
-        known_weight = (1 - unknown_share) / max(known, 1)
-        unknown_weight = unknown_share / max(unknown, 1)
-
-        scores = np.concatenate([evidence.right, evidence.wrong, evidence.unknown])
+    def __init__(
+        self, scores: np.ndarray, is_right: np.ndarray, is_unknown: np.ndarray, unknown_share: float
+    ) -> None:
+        counts = np.bincount(is_unknown, minlength=2)
+        weights = np.array([1 - unknown_share, unknown_share]) / np.maximum(counts, 1)
         is_open = np.isfinite(scores)
         self._thresholds = np.unique(scores[is_open])
-        right, wrong, strangers = (
-            len(sample) - np.searchsorted(np.sort(sample), self._thresholds)
-            for sample in (evidence.right, evidence.wrong, evidence.unknown)
-        )
-        weights = np.array([known_weight, unknown_weight])
-        mistakes = np.column_stack([wrong, strangers])
-        errors, successes = mistakes @ weights, right * known_weight
+
+        def clearing(outcome: np.ndarray) -> np.ndarray:
+            """(thresholds, 2): how many such calls clear each, of known and of unknown domains."""
+            samples = (np.sort(scores[outcome & kind]) for kind in (~is_unknown, is_unknown))
+            return np.column_stack([len(s) - np.searchsorted(s, self._thresholds) for s in samples])
+
+        mistakes = clearing(is_open & ~is_right)
+        errors, successes = mistakes @ weights, clearing(is_open & is_right) @ weights
         # A threshold gets picked where the evidence happens to look good. Counting one error more
         # than was seen pays for that, as in target-decoy searches. It has an error's mean weight.
         unseen = (mistakes + 1) @ weights**2 / ((mistakes + 1) @ weights)
         estimates = (errors + unseen) / (errors + unseen + successes)
-        if unknown_share and not unknown:
+        if unknown_share and not counts[1]:
             estimates[:] = 1
         # A call that clears a threshold clears every lower one, so it gets the best of their rates.
         self._rates = np.minimum.accumulate(np.append(1, estimates)).astype(np.float32)
 
         most = _upper_limit(errors, mistakes @ weights**2, weights.max())
         self._bounds = most / (most + successes)
-
-        self._slope, self._intercept = 0.0, -np.inf
-        if is_open.any():
-            shares = np.repeat(weights, [known, unknown]) * len(scores)
-            is_right = np.arange(len(scores)) < len(evidence.right)
-            self._slope, self._intercept = fit_logistic(
-                scores[is_open, None], is_right[is_open], shares[is_open], ridge=0.1
-            )
+        shares = weights[is_unknown.astype(np.intp)] * len(scores)
+        self._open_calls = scores[is_open, None], is_right[is_open], shares[is_open]
 
     @property
     def lowest_error(self) -> float:
@@ -75,8 +102,8 @@ class Calibration:
 
     def probability(self, scores: np.ndarray) -> np.ndarray:
         """The chance that each call is right."""
-        is_open = np.isfinite(scores)
-        chance = sigmoid(self._slope * np.where(is_open, scores, 0) + self._intercept)
+        is_open, (slope, intercept) = np.isfinite(scores), self._curve
+        chance = sigmoid(slope * np.where(is_open, scores, 0) + intercept)
         return (chance * is_open).astype(np.float32)
 
     def expected_error(self, scores: np.ndarray) -> np.ndarray:
@@ -84,10 +111,21 @@ class Calibration:
         cleared = np.searchsorted(self._thresholds, scores, side="right")
         return self._rates[cleared * np.isfinite(scores)]
 
+    def threshold(self, max_error: float) -> float:
+        """The lowest score whose expected error is within `max_error`; infinite if none is."""
+        within = self._thresholds[self._rates[1:] <= max_error]
+        return float(within[0]) if len(within) else np.inf
+
     def error_bound(self, max_error: float) -> float | None:
         """A 95% upper bound on the error among calls within `max_error`; None if there are none."""
-        within = np.flatnonzero(self._rates[1:] <= max_error)
-        return float(self._bounds[within[0]]) if len(within) else None
+        within = self._bounds[self._rates[1:] <= max_error]
+        return float(within[0]) if len(within) else None
+
+    @cached_property
+    def _curve(self) -> np.ndarray:
+        if not len(self._thresholds):
+            return np.array([0, -np.inf])
+        return fit_logistic(*self._open_calls, ridge=0.1)
 
 
 def _upper_limit(total: np.ndarray, variance: np.ndarray, largest_weight: float) -> np.ndarray:

@@ -1,59 +1,116 @@
-"""The cosine head: a domain gets the class whose prototype points most nearly its way."""
+"""Heads: from a domain's vectors, joined end to end, to a logit for each class."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-# Enough rows for the matrix products to run at full speed, with under 20 MB of intermediates.
-_BLOCK_ROWS = 1024
+LOGIT_SCALE = 20.0
+# The leading axes of a cosine head's space find a domain's nearest relative as well as all do.
+NEIGHBOUR_WIDTH = 256
+
+
+def row_lengths(matrix: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", matrix, matrix))[:, None] + np.float32(1e-12)
 
 
 def unit_rows(matrix: np.ndarray) -> np.ndarray:
-    """Scale each row to length 1. Rows of zeros stay so."""
-    return matrix / _lengths(matrix)
+    """Scale each row to length 1, as float32. Rows of zeros stay so."""
+    matrix = matrix.astype(np.float32, copy=False)
+    return matrix / row_lengths(matrix)
 
 
-def _lengths(matrix: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->i", matrix, matrix))[:, None] + np.float32(1e-12)
+def round_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return int8 rows, and the step (rows, 1) of each. Rounding turns a row by under a degree."""
+    steps = np.abs(matrix).max(axis=1, keepdims=True) / np.float32(127) + np.float32(1e-30)
+    return np.rint(matrix / steps).astype(np.int8), steps
+
+
+class Reading(NamedTuple):
+    logits: np.ndarray
+    """(rows, classes)."""
+    points: np.ndarray
+    """(rows, any width): where the head sees each domain, for finding its neighbours."""
+    sizes: np.ndarray
+    """(rows,): how far from the origin that is."""
 
 
 @dataclass(frozen=True)
 class CosineHead:
-    """Its inputs are a domain's vectors of several layers, joined end to end."""
+    """A domain gets the class whose prototype points most nearly its way."""
+
+    kind: ClassVar[Literal["cosine"]] = "cosine"
 
     prototypes: np.ndarray
-    """(classes, projected width), float16 or float32, of any length."""
+    """(classes, projected width), of any type and length."""
     mean: np.ndarray | None = None
-    """(joined width,) float32, subtracted from each input."""
+    """(joined width,), subtracted from each input. It comes with the next two, or none is given."""
     projection: np.ndarray | None = None
-    """(joined width, projected width) float32. Standardising and whitening are folded into it."""
+    """(joined width, projected width) int8, with standardising and whitening folded in."""
+    steps: np.ndarray | None = None
+    """(joined width, 1): the scale of each row of `projection`."""
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        return cls(**arrays)
+
+    def arrays(self) -> dict[str, np.ndarray | None]:
+        return {name: getattr(self, name) for name in ("prototypes", "mean", "projection", "steps")}
+
+    def read(self, inputs: np.ndarray) -> Reading:
+        points = inputs if self.mean is None else (inputs - self.mean) @ self._projection
+        sizes = row_lengths(points)
+        logits = (points * (LOGIT_SCALE / sizes)) @ self._directions.T
+        return Reading(logits, points[:, :NEIGHBOUR_WIDTH], sizes[:, 0])
 
     @cached_property
-    def directions(self) -> np.ndarray:
-        """The prototypes as float32 rows of length 1."""
-        return unit_rows(self.prototypes.astype(np.float32))
+    def _directions(self) -> np.ndarray:
+        return unit_rows(self.prototypes)
 
-    def project(self, layers: Sequence[np.ndarray]) -> np.ndarray:
-        """Map inputs, given as one matrix a layer, to the prototypes' space."""
-        points = np.concatenate(layers, axis=1, dtype=np.float32)
-        if self.mean is not None:
-            points -= self.mean
-        return points if self.projection is None else points @ self.projection
+    @cached_property
+    def _projection(self) -> np.ndarray:
+        assert self.projection is not None and self.steps is not None
+        return self.projection * self.steps
 
-    def pick(self, layers: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's best class, and the cosines (rows, 2) of the best and second best."""
-        rows = len(layers[0])
-        classes, cosines = np.empty(rows, np.intp), np.empty((rows, 2), np.float32)
-        for start in range(0, rows, _BLOCK_ROWS):
-            block = slice(start, start + _BLOCK_ROWS)
-            points = self.project([layer[block] for layer in layers])
-            products = points @ self.directions.T
-            classes[block] = products.argmax(axis=1)
-            best = np.arange(len(points)), classes[block]
-            cosines[block, 0] = products[best]
-            products[best] = -np.inf
-            cosines[block, 1] = products.max(axis=1)
-            cosines[block] /= _lengths(points)
-        return classes, cosines
+
+@dataclass(frozen=True)
+class NetworkHead:
+    """Dense layers with leaky ReLUs between them. One layer is logistic regression."""
+
+    kind: ClassVar[Literal["network"]] = "network"
+
+    weights: Sequence[np.ndarray]
+    """Each (inputs, outputs), float32, with any batch norm folded in."""
+    biases: Sequence[np.ndarray]
+    slopes: np.ndarray
+    """For each layer but the last, the factor of its negative outputs: 0 is ReLU, 1 is none."""
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        layers = range(len(arrays["slopes"]) + 1)
+        weights, biases = ([arrays[f"{name}_{n}"] for n in layers] for name in ("weight", "bias"))
+        return cls(weights, biases, arrays["slopes"])
+
+    def arrays(self) -> dict[str, np.ndarray | None]:
+        return {
+            "slopes": self.slopes,
+            **{f"weight_{n}": weight for n, weight in enumerate(self.weights)},
+            **{f"bias_{n}": bias for n, bias in enumerate(self.biases)},
+        }
+
+    def read(self, inputs: np.ndarray) -> Reading:
+        points = inputs
+        for weight, bias, slope in zip(self.weights, self.biases, self.slopes, strict=False):
+            points = points @ weight + bias
+            points = np.where(points > 0, points, points * slope)
+        logits = points @ self.weights[-1] + self.biases[-1]
+        return Reading(logits, points, row_lengths(points)[:, 0])
+
+
+Head = CosineHead | NetworkHead
+HEADS: dict[str, type[CosineHead] | type[NetworkHead]] = {
+    CosineHead.kind: CosineHead,
+    NetworkHead.kind: NetworkHead,
+}

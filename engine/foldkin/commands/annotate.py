@@ -23,6 +23,7 @@ def annotate(
     classifier: ClassifierChoice | None = None,
     max_error: float = DEFAULT_MAX_ERROR,
     unknown_share: float | None = None,
+    min_probability: float | None = None,
     names: str | PathLike[str] | None = None,
     model: Model | None = None,
     store: str | PathLike[str] | None = None,
@@ -42,22 +43,23 @@ def annotate(
             that the release was annotated with.
         max_error: the error rate to allow among accepted calls.
         unknown_share: the share of the input taken to be of superfamilies that the classifier
-            does not know; 0.3 by default.
+            does not know. By default 0.3, or more if this input or an earlier release shows it.
+        min_probability: for an uncalibrated classifier, accept calls above this probability.
         names: CATH's names file, which adds a `name` column.
         model: where the classifier's model is, if not where it was at training. It is loaded only
             if there is something to embed, and other weights are refused.
 
     Returns:
         One row a record, in input order: `id`, `superfamily`, `probability`, `expected_error`,
-        `accepted`, `status`, `length`, `windowed`, `accession`, `range` and `family`.
+        `accepted`, `status`, `sure_label`, `nearest`, `nearest_similarity`, `length`, `windowed`,
+        `accession`, `range` and `family`.
     """
     settings = RunSettings(store, release, precision, workers, ray, shard_timeout)
     stored = settings if inputs is None else None
-    target = call_target(classifier, model, max_error, unknown_share, stored)
-    if target.classifier and target.calls:
-        share = target.calls.unknown_share
-        if refusal := target.classifier.explain_refusal(max_error, unknown_share=share):
-            logger.warning("%s", refusal)
+    target = call_target(classifier, model, max_error, unknown_share, min_probability, stored)
+    assert target.classifier and target.calls
+    if refusal := target.classifier.judge(target.calls.rule).refusal:
+        logger.warning("%s", refusal)
     if names is None:
         return deliver(inputs, target, settings, output, summary)
     name = pl.col("superfamily").replace_strict(

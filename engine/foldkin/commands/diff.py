@@ -8,7 +8,6 @@ import polars as pl
 
 from foldkin.classification import Classifier, load_classifier
 from foldkin.errors import DamagedFileError, InputError, RunError
-from foldkin.pipeline.classifying import CALL_SCHEMA, accepted
 from foldkin.pipeline.rows import CALL_BATCH_ROWS
 from foldkin.pipeline.targets import ClassifierChoice
 from foldkin.store import Job, Store, locate
@@ -116,9 +115,11 @@ def _rows(store: Store, name: str, job: Job | None) -> Rows:
         if calls is None:
             nothing = {"superfamily": pl.lit(None, pl.String), "accepted": pl.lit(None, pl.Boolean)}
             return (batch.with_columns(**nothing) for batch in records)
-        found = read_located(store.files, locations, CALL_SCHEMA, CALL_BATCH_ROWS)
+        classifier = store.classifier(calls)
+        judge = classifier.judge(calls.rule)
+        found = read_located(store.files, locations, classifier.score_schema, CALL_BATCH_ROWS)
         return (
-            batch.hstack(more.select("superfamily", accepted(calls)))
+            batch.hstack(judge.decide(more).select("superfamily", "accepted"))
             for batch, more in zip(records, found, strict=True)
         )
 

@@ -1,9 +1,7 @@
 """`foldkin evaluate`: a classifier's accuracy and error rates on labelled domains."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 from os import PathLike
 from typing import Literal
 
@@ -12,7 +10,7 @@ import polars as pl
 
 from foldkin.classification import DEFAULT_MAX_ERROR, Classifier
 from foldkin.encoders import Precision
-from foldkin.errors import InputError, RunError
+from foldkin.errors import InputError
 from foldkin.evaluation import (
     SCHEMAS,
     Evaluation,
@@ -25,9 +23,10 @@ from foldkin.evaluation import (
     training_domains,
 )
 from foldkin.homology import BLAST
-from foldkin.pipeline import DEFAULT_SHARD_TIMEOUT, Model, Run, RunSettings, open_run
-from foldkin.pipeline.classifying import CALL_SCHEMA, accepted
+from foldkin.pipeline import DEFAULT_SHARD_TIMEOUT, Model, RunSettings
 from foldkin.pipeline.delivery import check_outputs
+from foldkin.pipeline.labelled import check_seed, embed_all
+from foldkin.pipeline.share import settle_share
 from foldkin.pipeline.targets import ClassifierChoice, call_target
 from foldkin.sequences import Inputs, LabelTable
 from foldkin.storage import open_folder
@@ -47,6 +46,7 @@ def evaluate(
     details: str | PathLike[str] | None = None,
     max_error: float = DEFAULT_MAX_ERROR,
     unknown_share: float | None = None,
+    min_probability: float | None = None,
     seed: int = 0,
     model: Model | None = None,
     store: str | PathLike[str] | None = None,
@@ -59,7 +59,7 @@ def evaluate(
 ) -> Evaluation:
     """Score a classifier on labelled domains. Arguments not listed here are those of `annotate`.
 
-    The sequences and the tested domains' vectors are held in memory.
+    The sequences and the tested domains' vectors are held in memory, and the rest on disk.
 
     Args:
         inputs: the domains to test on, each labelled by its header. Those with a label that the
@@ -77,14 +77,12 @@ def evaluate(
     settings = RunSettings(store, release, precision, workers, ray, shard_timeout)
     if baselines and train is None:
         raise InputError("--baselines learn from the classifier's training set. Give --train too.")
-    if not 0 <= seed < 2**63:
-        raise InputError(f"--seed must be from 0 to 2^63 - 1, not {seed}.")
+    check_seed(seed)
     if baselines:
         BLAST.check()
-    target = call_target(classifier, model, max_error, unknown_share, None)
+    target = call_target(classifier, model, max_error, unknown_share, min_probability, None)
     loaded, calling = target.classifier, target.calls
     assert loaded is not None and calling is not None
-    share = calling.unknown_share
     files = {} if details is None else _detail_files(details)
     check_table_output(output)
     check_outputs([inputs, train, labels], [output, *files.values()], summary)
@@ -95,30 +93,29 @@ def evaluate(
     _describe(tested, known, loaded)
     training = None
     if train is not None:
-        training = training_domains(read_domains(train, labels, loaded.labels), tested)
+        training = training_domains(read_domains(train, labels, loaded.labels))
     taught = training if baselines and known.height else None
 
     embedded = tested if taught is None else pl.concat([tested, taught], how="diagonal")
-    sequences = {str(number): sequence for number, sequence in enumerate(embedded["sequence"])}
+    space = replace(target, classifier=None, calls=None)
     # All is inside the run, so that the vectors outlive an interruption without a store too.
-    with open_run(sequences, replace(target, classifier=None, calls=None), settings) as run:
-        vectors, rest = _take(_read_vectors(run, embedded["id"]), tested.height)
-        layers = dict(zip(loaded.layers, np.hsplit(vectors, len(loaded.layers)), strict=True))
-        called = loaded.predict(layers, unknown_share=share).select(CALL_SCHEMA.names())
+    with embed_all(embedded["id"], embedded["sequence"], space, settings) as (run, vectors):
+        queries = np.concatenate([block for _, block in vectors.blocks(np.arange(tested.height))])
+        layers = dict(zip(loaded.layers, np.hsplit(queries, len(loaded.layers)), strict=True))
+        scored = loaded.score(layers, tested["length"].to_numpy())
+        scores = scored["score"].to_numpy()
+        rule = settle_share(calling, loaded, scores, is_given=target.is_share_given).rule
+        called = loaded.judge(rule).decide(scored)
         calls = _with_rows(records.drop("length"), tested["record"], called)
         if taught is not None:
-            guesses = _baselines(known, vectors[tested["known"].to_numpy()], taught, rest, seed)
-            calls = _with_rows(calls, known["record"], guesses)
-        for _ in rest:  # The run's summary is complete only then.
-            pass
-        result = tabulate(
-            calls.with_columns(accepted(calling)),
-            None if training is None else training["label"],
-            loaded,
-            max_error=max_error,
-            unknown_share=share,
-            seed=seed,
-        )
+            rows = np.arange(tested.height, vectors.rows)
+            nearest = nearest_labels(
+                queries[tested["known"].to_numpy()], vectors, rows, taught["label"]
+            )
+            calls = _with_rows(calls, known["record"], _baselines(known, nearest, taught, seed))
+        calls = calls.with_columns(pl.col("accepted").fill_null(False))
+        sizes = None if training is None else training["label"]
+        result = tabulate(calls, sizes, loaded, rule, seed=seed)
         for name, file in files.items():
             write_table([getattr(result, name)], file)
         if output is not None:
@@ -140,6 +137,13 @@ def _detail_files(details: str | PathLike[str]) -> dict[str, str]:
 
 
 def _describe(tested: pl.DataFrame, known: pl.DataFrame, classifier: Classifier) -> None:
+    seen = tested.filter(classifier.has_seen(tested["digest"]))
+    if seen.height:
+        logger.warning(
+            "Tested sequences that %s was trained on: %d, first %r. They flatter every figure. "
+            "`foldkin split` makes sets that are apart.",
+            *(classifier.name, seen.height, seen["id"][0]),
+        )
     if known.height:
         counts = f"{known.height:,} of {tested.height:,}"
         logger.info("Domains with a label that %s has: %s.", classifier.name, counts)
@@ -153,38 +157,13 @@ def _describe(tested: pl.DataFrame, known: pl.DataFrame, classifier: Classifier)
         )
 
 
-def _read_vectors(run: Run, ids: pl.Series) -> Iterator[np.ndarray]:
-    for batch in run.rows():
-        failed = batch.filter(pl.col("status") != "ok")
-        if failed.height:
-            raise RunError(
-                f"{ids[int(failed['id'][0])]!r} has no vector: it {failed['status'][0]}. "
-                "Run the same command again, or remove it."
-            )
-        yield batch["embedding"].to_numpy()
-
-
-def _take(batches: Iterator[np.ndarray], rows: int) -> tuple[np.ndarray, Iterator[np.ndarray]]:
-    """The first rows as one array, and the others still in batches."""
-    held = [next(batches)]
-    while sum(map(len, held)) < rows:
-        held.append(next(batches))
-    first, more = np.split(np.concatenate(held), [rows])
-    return first, chain([more], batches)
-
-
 def _with_rows(records: pl.DataFrame, numbers: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
     return records.join(rows.with_columns(numbers), on="record", how="left", maintain_order="left")
 
 
 def _baselines(
-    queries: pl.DataFrame,
-    vectors: np.ndarray,
-    training: pl.DataFrame,
-    training_vectors: Iterator[np.ndarray],
-    seed: int,
+    queries: pl.DataFrame, nearest: pl.Series, training: pl.DataFrame, seed: int
 ) -> pl.DataFrame:
-    nearest = nearest_labels(vectors, training_vectors, training["label"])
     logger.info("Searching the training set with BLAST.")
     hits = blast_labels(queries["sequence"], training)
     logger.info("Fitting the network on sequence lengths.")

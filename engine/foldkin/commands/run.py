@@ -44,7 +44,7 @@ def run(
     _check(read, target, comparison)
     inputs = read.inputs
     if isinstance(read, TrainJob):
-        # Its release also holds decoys, so it is not the one that these files would make.
+        # Its release also holds variants, so it is not the one that these files would make.
         inputs, settings = [*read.inputs, *read.validation], replace(settings, release=None)
     if dry_run:
         rate = read.estimate.residues_per_second if read.estimate else None
@@ -85,6 +85,7 @@ def _check(job: JobFile, target: Target, comparison: Diff | None) -> None:
 def _target(job: JobFile, settings: RunSettings) -> Target:
     stored = settings if job.inputs is None else None
     if isinstance(job, AnnotateJob):
-        return call_target(job.classifier, job.model, job.max_error, job.unknown_share, stored)
+        rule = job.max_error, job.unknown_share, job.min_probability
+        return call_target(job.classifier, job.model, *rule, stored)
     classifier = job.classifier if isinstance(job, EmbedJob) else None
     return vector_target(job.model, classifier, job.pooling, job.layers, stored)

@@ -5,26 +5,29 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from os import PathLike
 from pathlib import PurePath
-from typing import Literal
+from typing import Literal, get_args
 
-import numpy as np
 import polars as pl
 
-from foldkin.classification import (
-    DEFAULT_MAX_ERROR,
-    DEFAULT_UNKNOWN_SHARE,
-    Classifier,
-    ClassifierMetadata,
-)
-from foldkin.classification.artefact import Provenance
-from foldkin.classification.labelled import describe, read_labelled
-from foldkin.classification.training import Examples, fit_classifier
+from foldkin.classification import Classifier, ClassifierMetadata
+from foldkin.classification.artefact import Provenance, Recipe
 from foldkin.encoders import DEFAULT_MODEL, Pooling, Precision
-from foldkin.errors import InputError, RunError
-from foldkin.pipeline import DEFAULT_SHARD_TIMEOUT, Model, Run, RunSettings, Target, open_run
-from foldkin.pipeline.delivery import check_outputs
-from foldkin.sequences import Inputs, LabelTable, place_of
-from foldkin.storage import check_output, display_name, open_output
+from foldkin.errors import InputError
+from foldkin.homology import MMSEQS
+from foldkin.pipeline import DEFAULT_SHARD_TIMEOUT, Model, RunSettings, Target
+from foldkin.pipeline.labelled import check_options, embed_for_plan, keep_classifier
+from foldkin.sequences import Inputs, LabelTable
+from foldkin.storage import display_name
+from foldkin.training import (
+    DEFAULT_VARIANTS,
+    Plan,
+    describe,
+    find_relatives,
+    fit_classifier,
+    plan_folds,
+    plan_holdout,
+    read_labelled,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +39,9 @@ def train(
     output: str | PathLike[str] | None = None,
     labels: LabelTable | None = None,
     name: str | None = None,
+    head: Recipe = "cosine",
+    cross_fit: bool | None = None,
+    variants: int = DEFAULT_VARIANTS,
     model: Model = DEFAULT_MODEL,
     pooling: Pooling = "mean",
     layers: Sequence[int] | None = None,
@@ -50,72 +56,72 @@ def train(
 ) -> Classifier:
     """Train a classifier and calibrate it. The arguments not listed here are those of `embed`.
 
-    The sequences and their vectors are held in memory.
+    The sequences are held in memory, and their vectors in a temporary file.
 
     Args:
         inputs: the domains to learn from, each labelled by its header's second word.
-        validation: labelled domains as remote from `inputs` as real queries will be. The error
-            rates come from them. Those whose label `inputs` lacks stand for unknown superfamilies.
+        validation: labelled domains as remote from `inputs` as real queries will be. Those whose
+            label `inputs` lacks stand for unknown superfamilies.
         output: the classifier file to write.
         labels: a table or a mapping from id to label, in place of the headers' labels.
         name: what summaries and stores call the classifier; by default, after its file.
-        seed: for the withheld labels and the order of the training examples.
+        head: `cosine` is foldkin's own; `network` and `logistic` are those of the CATHe paper.
+        cross_fit: take evidence from every sequence cluster, and fit the final head on
+            `validation` too. It needs MMseqs2 and the cosine head, and is the default with them.
+        variants: the most fragments and fusions of held-out domains to embed and calibrate on.
+        seed: for the folds, the variants and the order of the training examples.
     """
     settings = RunSettings(store, release, precision, workers, ray, shard_timeout)
     target = Target(model, pooling, None if layers is None else tuple(layers))
-    if not 0 <= seed < 2**63:
-        raise InputError(f"--seed must be from 0 to 2^63 - 1, not {seed}.")
+    if head not in get_args(Recipe):
+        raise InputError(f"--head must be one of {', '.join(get_args(Recipe))}, not {head!r}.")
     table = None if isinstance(labels, Mapping) else labels
-    check_outputs([inputs, validation, table], [output], summary)
-    if output is not None:
-        check_output(output)
-    fitted, held_out = read_labelled(inputs, validation, labels)
+    check_options([inputs, validation, table], output, summary, variants=variants, seed=seed)
+    domains = read_labelled(inputs, validation, labels)
+    cross_fit = _can_cross_fit(head, cross_fit)
+    plan = _plan(domains, head, cross_fit, variants, seed)
 
-    # Keyed by digest, since the two sets may use the same ids.
-    both = pl.concat([fitted, held_out])
-    sequences = dict(zip(both["digest"].bin.encode("hex"), both["sequence"], strict=True))
     # Fitting is inside the run, so that the vectors outlive an interruption without a store too.
-    with open_run(sequences, target, settings) as run:
-        vectors = _read_vectors(run, both)
+    with embed_for_plan(domains, plan, target, settings) as (run, vectors):
+        training = domains.filter("is_training")
         metadata = ClassifierMetadata(
             name=name or PurePath(display_name(output or "classifier")).stem,
             space=run.space,
             layers=run.job.layers,
-            labels=tuple(sorted(set(fitted["label"]))),
-            head="cosine",
+            labels=tuple(training["label"].unique().sort()),
+            head="cosine" if head == "cosine" else "network",
             provenance=Provenance(
                 foldkin_version=version("foldkin"),
+                recipe=head,
+                cross_fitted=len(plan.fitted) > training.height,
                 seed=seed,
                 precisions=tuple(run.summary.precisions),
-                training=describe(fitted),
-                validation=describe(held_out),
+                training=describe(training),
+                validation=describe(domains.filter(is_training=False)),
             ),
         )
-        classifier = fit_classifier(
-            metadata,
-            Examples.of(vectors[: fitted.height], fitted["label"], metadata.labels),
-            Examples.of(vectors[fitted.height :], held_out["label"], metadata.labels),
-            seed=seed,
-        )
-        if output is not None:
-            with open_output(output) as file:
-                file.write(classifier.to_bytes())
-        if summary is not None:
-            run.summary.classifier = classifier.name
-            run.summary.write(summary)
-    if refusal := classifier.explain_refusal(
-        DEFAULT_MAX_ERROR, unknown_share=DEFAULT_UNKNOWN_SHARE
-    ):
-        logger.warning("%s", refusal)
+        classifier = fit_classifier(metadata, head, domains, vectors, plan, seed=seed)
+        keep_classifier(classifier, run, output, summary)
     return classifier
 
 
-def _read_vectors(run: Run, domains: pl.DataFrame) -> np.ndarray:
-    rows = pl.concat(batch.select("embedding", "status") for batch in run.rows())
-    failed = domains.with_columns(rows["status"]).filter(pl.col("status") != "ok")
-    if failed.height:
-        raise RunError(
-            f"{failed['id'][0]!r} ({place_of(failed)}) has no vector: {failed['status'][0]}. "
-            f"Sequences without one: {failed.height:,}. Run this command again, or remove them."
-        )
-    return rows["embedding"].to_numpy()
+def _can_cross_fit(head: Recipe, asked: bool | None) -> bool:
+    if asked and head != "cosine":
+        raise InputError(f"--cross-fit needs the cosine head, not --head {head}.")
+    if asked is False or head != "cosine":
+        return False
+    try:
+        MMSEQS.check()
+    except InputError as missing:
+        if asked:
+            raise
+        logger.warning("Cross-fitting would let more calls be accepted, but %s", missing)
+        return False
+    return True
+
+
+def _plan(domains: pl.DataFrame, head: Recipe, cross_fit: bool, variants: int, seed: int) -> Plan:
+    if head != "cosine":
+        return plan_holdout(domains, variants=variants, seed=seed)
+    relatives = find_relatives(domains, seed=seed) if cross_fit else None
+    return plan_folds(domains, relatives, variants=variants, seed=seed)

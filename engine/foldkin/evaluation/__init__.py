@@ -5,9 +5,8 @@ domains. Error rates among accepted calls are over all of them: an accepted call
 domain is an error.
 """
 
-from foldkin.evaluation.baselines import blast_labels, nearest_labels, random_labels
+from foldkin.evaluation.baselines import blast_labels, length_labels, nearest_labels, random_labels
 from foldkin.evaluation.domains import read_domains, training_domains
-from foldkin.evaluation.length_network import length_labels
 from foldkin.evaluation.tables import SCHEMAS, Evaluation, tabulate
 
 __all__ = [

@@ -1,14 +1,17 @@
-"""Methods that give each query the label of one training domain."""
-
-from collections.abc import Iterable
+"""The simple methods that a classifier should beat."""
 
 import numpy as np
 import polars as pl
 
+from foldkin.classification.head import unit_rows
 from foldkin.homology import blast_best_hits
 from foldkin.store.spool import Spool
+from foldkin.training import Vectors
+from foldkin.training.cathe import fit_network
 
-_BLOCK_VALUES = 2**24
+_QUERY_ROWS = 1024
+# One number a domain teaches no more beyond this.
+_LENGTH_DOMAINS = 50_000
 
 
 def blast_labels(queries: pl.Series, training: pl.DataFrame) -> pl.Series:
@@ -24,38 +27,39 @@ def random_labels(count: int, labels: pl.Series, *, seed: int) -> pl.Series:
 
 
 def nearest_labels(
-    queries: np.ndarray, training: Iterable[np.ndarray], labels: pl.Series
+    queries: np.ndarray, vectors: Vectors, rows: np.ndarray, labels: pl.Series
 ) -> pl.Series:
-    """The label of the nearest training vector, by the cosine of standardised vectors.
-
-    `training` yields batches (rows, width) in the order of `labels`. They wait in a temporary file
-    until their mean and spread are known, so memory is that of the queries and one batch.
-    """
-    width = queries.shape[1]
+    """The label of the nearest of the `rows`, by the cosine of standardised vectors."""
+    mean, spread = vectors.mean_and_spread(rows)
+    queries = unit_rows((queries - mean) / spread)
     best, nearest = np.full(len(queries), -np.inf), np.zeros(len(queries), np.intp)
+    for numbers, block in vectors.blocks(rows):
+        targets = unit_rows((block - mean) / spread)
+        for start in range(0, len(queries), _QUERY_ROWS):
+            some = slice(start, start + _QUERY_ROWS)
+            cosines = queries[some] @ targets.T
+            top, found = cosines.max(axis=1), numbers[cosines.argmax(axis=1)]
+            nearest[some] = np.where(top > best[some], found, nearest[some])
+            best[some] = np.maximum(top, best[some])
+    return labels.gather(np.searchsorted(rows, nearest))
+
+
+def length_labels(lengths: pl.Series, training: pl.DataFrame, *, seed: int) -> pl.Series:
+    """CATHe's control: its network, given nothing but each sequence's length.
+
+    A tenth of the training set is held out, to choose the epoch.
+    """
+    training = training.sample(min(training.height, _LENGTH_DOMAINS), shuffle=True, seed=seed)
+    names = training["label"].unique().sort()
+    classes = names.search_sorted(training["label"]).to_numpy().astype(np.int64)
+    known = training["length"].to_numpy()
+    seen, asked = (
+        ((values[:, None] - known.mean()) / (known.std() or 1)).astype(np.float32)
+        for values in (known, lengths.to_numpy())
+    )
+    rows, held = np.arange(training.height), training.height // 10
     with Spool() as spool:
-        tickets, sums, squares = [], np.zeros(width), np.zeros(width)
-        for batch in filter(len, training):
-            tickets.append(spool.add(batch.astype(np.float32).tobytes()))
-            sums += batch.sum(axis=0, dtype=np.float64)
-            squares += np.square(batch, dtype=np.float64).sum(axis=0)
-        mean = sums / len(labels)
-        spread = np.sqrt(np.maximum(squares / len(labels) - mean**2, 1e-12))
-
-        def directions(vectors: np.ndarray) -> np.ndarray:
-            standard = (vectors - mean.astype(np.float32)) / spread.astype(np.float32)
-            return standard / (np.linalg.norm(standard, axis=1, keepdims=True) + 1e-12)
-
-        queries, offset = directions(queries), 0
-        for ticket in tickets:
-            targets = directions(np.frombuffer(spool.read(ticket), np.float32).reshape(-1, width))
-            rows = max(1, _BLOCK_VALUES // len(targets))
-            for start in range(0, len(queries), rows):
-                block = slice(start, start + rows)
-                cosines = queries[block] @ targets.T
-                top = cosines.max(axis=1)
-                found = offset + cosines.argmax(axis=1)
-                nearest[block] = np.where(top > best[block], found, nearest[block])
-                best[block] = np.maximum(top, best[block])
-            offset += len(targets)
-    return labels.gather(nearest)
+        judges = rows[: held or None]
+        head = fit_network(Vectors(spool, [seen]), rows[held:], judges, classes, seed=seed)
+    distinct, places = np.unique(asked, return_inverse=True)
+    return names.gather(head.read(distinct[:, None]).logits.argmax(axis=1)[places.ravel()])

@@ -1,9 +1,11 @@
 """Error against coverage: the error rate that was promised, beside the one that was found."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
-from foldkin.classification import OTHER, Classifier
+from foldkin.classification import OTHER, Classifier, Rule
 
 STANDARD_RATES = (0.005, 0.01, 0.05)
 
@@ -43,16 +45,17 @@ def coverage_curve(calls: pl.DataFrame, unknown_share: float) -> pl.DataFrame:
     return _with_rates(steps, calls, unknown_share).cast(COVERAGE_SCHEMA)
 
 
-def check_promise(
-    calls: pl.DataFrame, classifier: Classifier, max_error: float, unknown_share: float
-) -> pl.DataFrame:
-    """The outcome at `max_error` and the standard rates, and whether chance explains its errors."""
-    rates = sorted({*STANDARD_RATES, max_error})
-    counts = pl.concat(
-        calls.filter(pl.col("expected_error") <= rate).select(_counts()) for rate in rates
+def check_promise(calls: pl.DataFrame, classifier: Classifier, rule: Rule) -> pl.DataFrame:
+    """The outcome of the rule and at the standard rates, and whether chance explains its errors."""
+    rates, unknown_share = sorted({*STANDARD_RATES, rule.max_error}), rule.unknown_share
+    # An uncalibrated classifier accepts by probability, and is held to the rule's rate.
+    within = (
+        pl.col("accepted") if rate == rule.max_error else pl.col("expected_error") <= rate
+        for rate in rates
     )
+    counts = pl.concat(calls.filter(is_within).select(_counts()) for is_within in within)
     trials = zip(counts["errors"], counts["accepted"], rates, strict=True)
-    bounds = [classifier.error_bound(rate, unknown_share=unknown_share) for rate in rates]
+    bounds = [classifier.judge(replace(rule, max_error=rate)).error_bound for rate in rates]
     return (
         _with_rates(counts.with_columns(max_error=pl.Series(rates)), calls, unknown_share)
         .with_columns(

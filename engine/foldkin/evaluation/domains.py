@@ -40,7 +40,7 @@ def read_domains(inputs: Inputs, labels: LabelTable | None, known: Collection[st
     return records.with_columns(known=label.is_in(list(known)))
 
 
-def training_domains(records: pl.DataFrame, tested: pl.DataFrame) -> pl.DataFrame:
+def training_domains(records: pl.DataFrame) -> pl.DataFrame:
     """Those that the baselines learn from, in an order that the input's has no bearing on."""
     usable = records.filter(status="ok")
     # Every method then chooses among the same labels.
@@ -52,12 +52,4 @@ def training_domains(records: pl.DataFrame, tested: pl.DataFrame) -> pl.DataFram
         )
     if strangers := usable.height - training.height:
         logger.warning("Training domains left out for a label the classifier lacks: %d.", strangers)
-    leaked = tested.join(training, on="digest", how="semi", maintain_order="left")
-    if leaked.height:
-        logger.warning(
-            "Tested sequences that are also in the training set: %d, first %r. They flatter every "
-            "figure. `foldkin split` makes sets that are apart.",
-            leaked.height,
-            leaked["id"][0],
-        )
     return training

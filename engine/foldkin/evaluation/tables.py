@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
-from foldkin.classification import OTHER, Classifier
+from foldkin.classification import CALL_SCHEMA, OTHER, Classifier, Rule
+from foldkin.classification.hierarchy import count_levels
 from foldkin.evaluation.coverage import (
     COVERAGE_SCHEMA,
     PROMISE_SCHEMA,
@@ -16,8 +18,10 @@ from foldkin.evaluation.metrics import METRICS, score
 
 BASELINES = ("nearest_neighbour", "blast", "length", "random")
 
+_CALLS: dict[str, Any] = dict(CALL_SCHEMA)
 
-def _with_intervals(*metrics: str) -> dict[str, type[pl.Float64]]:
+
+def _with_intervals(*metrics: str) -> dict[str, Any]:
     return {f"{name}{end}": pl.Float64 for name in metrics for end in ("", "_low", "_high")}
 
 
@@ -58,10 +62,7 @@ SCHEMAS = {
             "id": pl.String,
             "label": pl.String,
             "known": pl.Boolean,
-            "superfamily": pl.String,
-            "probability": pl.Float32,
-            "expected_error": pl.Float32,
-            "accepted": pl.Boolean,
+            **_CALLS,
             "status": pl.String,
             **dict.fromkeys(BASELINES, pl.String),
         }
@@ -95,9 +96,8 @@ def tabulate(
     calls: pl.DataFrame,
     training: pl.Series | None,
     classifier: Classifier,
+    rule: Rule,
     *,
-    max_error: float,
-    unknown_share: float,
     seed: int,
 ) -> Evaluation:
     """Score the rows of `calls` whose status is `ok`.
@@ -123,8 +123,8 @@ def tabulate(
         ),
         labels=_conform(pl.concat(by_label), "labels"),
         sizes=_conform(pl.concat(_by_size(labels, size_in) for labels in by_label), "sizes"),
-        promise=check_promise(scored, classifier, max_error, unknown_share),
-        coverage=coverage_curve(scored, unknown_share),
+        promise=check_promise(scored, classifier, rule),
+        coverage=coverage_curve(scored, rule.unknown_share),
         confusions=_conform(_confusions(scored), "confusions"),
         calls=_conform(calls, "calls"),
     )
@@ -143,11 +143,11 @@ def _scores(guesses: pl.DataFrame, seed: int) -> dict[str, float]:
 
 
 def _by_level(method: str, guesses: pl.DataFrame, seed: int) -> Iterator[dict[str, object]]:
-    """Nothing, unless all labels but `other` have the same number of parts, and several."""
-    parts = guesses.filter(pl.col("label") != OTHER).select(pl.all().str.split("."))
-    depths = parts["label"].list.len().unique()
-    if len(depths) == 1 and depths[0] > 1:
-        for level in range(1, depths[0] + 1):
+    """Nothing, unless the labels form a hierarchy."""
+    named = guesses.filter(pl.col("label") != OTHER)
+    parts, levels = named.select(pl.all().str.split(".")), count_levels(named["label"])
+    if levels > 1:
+        for level in range(1, levels + 1):
             nodes = parts.select(pl.all().list.head(level).list.join("."))
             yield {"method": method, "level": level, **_scores(nodes, seed)}
 

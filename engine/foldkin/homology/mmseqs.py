@@ -23,7 +23,7 @@ def mmseqs_pairs(
     *,
     threads: int | None = None,
 ) -> pl.DataFrame:
-    """Return the positions `first`, `second` of each similar pair, sorted.
+    """Return the positions `first`, `second` of each similar pair, sorted, and its `evalue`.
 
     The search runs both ways, at the highest sensitivity and with no limit on a query's hits.
     For all against all give the same object twice, which halves the work. A sequence that is too

@@ -13,7 +13,7 @@ from foldkin.errors import InputError
 MAX_EVALUE = 1e-3
 REFERENCE_RESIDUES = 10_000
 
-PAIR_SCHEMA = pl.Schema({"first": pl.UInt32(), "second": pl.UInt32()})
+PAIR_SCHEMA = pl.Schema({"first": pl.UInt32(), "second": pl.UInt32(), "evalue": pl.Float64()})
 # Positions count from 1 and include the end.
 ALIGNMENT_SCHEMA = pl.Schema(
     {
@@ -69,9 +69,9 @@ def find_pairs(
     if len(first) and len(second):
         forward = _hits(align, first, second, similarity)
         backward = forward if first is second else _hits(align, second, first, similarity)
-        found.append(forward.select(first="query", second="target"))
-        found.append(backward.select(first="target", second="query"))
-    return pl.concat(found).unique().sort("first", "second")
+        found.append(forward.select(first="query", second="target", evalue="evalue"))
+        found.append(backward.select(first="target", second="query", evalue="evalue"))
+    return pl.concat(found).group_by("first", "second").min().sort("first", "second")
 
 
 def query_batches(queries: Sequence[str], targets: int) -> Iterator[tuple[int, Sequence[str]]]:
@@ -84,8 +84,9 @@ def query_batches(queries: Sequence[str], targets: int) -> Iterator[tuple[int, S
 def _hits(
     align: Aligner, queries: Sequence[str], targets: Sequence[str], similarity: Similarity
 ) -> pl.DataFrame:
-    evalue = MAX_EVALUE * max(1, sum(map(len, targets)) / REFERENCE_RESIDUES)
+    scale = max(1, sum(map(len, targets)) / REFERENCE_RESIDUES)
+    columns = "query", "target", pl.col("evalue") / scale
     return pl.concat(
-        batch.filter(similarity.is_reached()).select("query", "target").collect(engine="streaming")
-        for batch in align(queries, targets, evalue)
+        batch.filter(similarity.is_reached()).select(columns).collect(engine="streaming")
+        for batch in align(queries, targets, MAX_EVALUE * scale)
     )

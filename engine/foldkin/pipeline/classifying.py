@@ -1,4 +1,8 @@
-"""The second stage: stored vectors to shards of calls."""
+"""The second stage: stored vectors to shards of calls.
+
+A call is stored with its scores. What they mean depends on the input's share of unknown
+superfamilies, which is known only once all are in, so they are judged as the rows are read back.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,19 +16,11 @@ from foldkin.store import Locations, Shard
 from foldkin.store.files import MAX_SHARD_ROWS, MAX_SHARD_VALUES, Files
 from foldkin.store.manifests import CallSettings
 
-CALL_SCHEMA = pl.Schema(
-    {"superfamily": pl.String, "probability": pl.Float32, "expected_error": pl.Float32}
-)
-
-
-def accepted(settings: CallSettings) -> pl.Expr:
-    """Not stored, so that another error rate needs no new calls."""
-    return (pl.col("expected_error") <= settings.max_error).fill_null(False).alias("accepted")
-
 
 @dataclass
 class StoredVectors:
     digests: pl.Series
+    lengths: np.ndarray
     vectors: dict[int, np.ndarray]
     precision: Precision
 
@@ -55,12 +51,11 @@ class ClassifyingStage:
             if not found["index"].is_sorted():
                 found = found.sort("index")
             vectors[layer] = found["embedding"].to_numpy()
-        return StoredVectors(
-            found["digest"], vectors, min(precisions, key=PRECISION_BITS.__getitem__)
-        )
+        narrowest = min(precisions, key=PRECISION_BITS.__getitem__)
+        return StoredVectors(found["digest"], shard["length"].to_numpy(), vectors, narrowest)
 
     def compute(self, data: StoredVectors) -> tuple[pl.DataFrame, Precision]:
-        calls = self.classifier.predict(data.vectors, unknown_share=self.settings.unknown_share)
+        calls = self.classifier.score(data.vectors, data.lengths)
         return calls.insert_column(0, data.digests), data.precision
 
     def write(self, output: tuple[pl.DataFrame, Precision]) -> list[Shard]:
@@ -68,10 +63,10 @@ class ClassifyingStage:
 
 
 def cut_by_source(
-    records: np.ndarray, locations: dict[int, Locations], width: int, workers: int
+    records: pl.DataFrame, locations: dict[int, Locations], width: int, workers: int
 ) -> Iterator[pl.DataFrame]:
     """Cut the work where the stored shards end, so that each of them is read once."""
-    rows = pl.DataFrame({"record": records}).with_columns(
+    rows = records.with_columns(
         **{f"source_{layer}": found.shard for layer, found in locations.items()},
         **{f"row_{layer}": found.row for layer, found in locations.items()},
     )

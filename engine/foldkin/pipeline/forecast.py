@@ -18,7 +18,7 @@ from foldkin.store.scratch import scratch_folder
 from foldkin.store.spool import Spool
 
 DIGEST_BYTES = 2 * 16  # In the data file, and in the digests file.
-CALL_BYTES = DIGEST_BYTES + 10
+CALL_BYTES = DIGEST_BYTES + 24
 TRIAL_SECONDS = 1
 
 

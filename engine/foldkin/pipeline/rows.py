@@ -5,8 +5,8 @@ from itertools import islice
 
 import polars as pl
 
+from foldkin.classification import Classifier
 from foldkin.encoders import Space
-from foldkin.pipeline.classifying import CALL_SCHEMA, accepted
 from foldkin.store import Job, Locations, Release
 from foldkin.store.files import Files
 from foldkin.store.locations import as_keys, read_located
@@ -16,6 +16,11 @@ BATCH_VALUES = 2**24
 CALL_BATCH_ROWS = 2**19
 
 RECORD_COLUMNS = ("status", "length", "windowed", "accession", "range", "family")
+VECTOR_COLUMNS = ("id", "embedding", *RECORD_COLUMNS)
+CALL_COLUMNS = (
+    *("id", "superfamily", "probability", "expected_error", "accepted", "status"),
+    *("sure_label", "nearest", "nearest_similarity", *RECORD_COLUMNS[1:]),
+)
 
 
 def result_tables(job: Job) -> list[str]:
@@ -27,6 +32,7 @@ def read_rows(
     release: Release,
     job: Job,
     space: Space,
+    classifier: Classifier | None,
     locations: list[Locations],
     failures: pl.DataFrame,
     skip: int,
@@ -35,8 +41,9 @@ def read_rows(
 
     `locations` has an entry for each of `result_tables`, and `failures` holds `key` and `reason`.
     """
-    if job.calls:
-        schema, batch_rows = CALL_SCHEMA, CALL_BATCH_ROWS
+    judge = classifier.judge(job.calls.rule) if job.calls and classifier else None
+    if judge and classifier:
+        schema, batch_rows = classifier.score_schema, CALL_BATCH_ROWS
     else:
         schema = pl.Schema({"embedding": pl.Array(pl.Float32, space.width)})
         batch_rows = max(1, BATCH_VALUES // (space.width * len(job.layers)))
@@ -51,12 +58,9 @@ def read_rows(
                 .join(failures, on="key", how="left", maintain_order="left")["reason"]
             )
             batch = batch.with_columns(status=pl.coalesce("failed: " + reasons, "status"))
-        if job.calls:
-            result = results[0].with_columns(accepted(job.calls))
-        else:
-            result = _side_by_side(results)
+        result = judge.decide(results[0]) if judge else _side_by_side(results)
         batch = batch.with_columns(windowed=pl.col("length") > space.window)
-        yield batch.select("id", *result, *RECORD_COLUMNS)
+        yield batch.hstack(result).select(CALL_COLUMNS if judge else VECTOR_COLUMNS)
 
 
 def _side_by_side(layers: list[pl.DataFrame]) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from foldkin.classification import Classifier
 from foldkin.encoders import Space
 from foldkin.errors import DamagedFileError, InputError, RunError
 from foldkin.execution import Executor, open_executor
@@ -17,6 +18,7 @@ from foldkin.pipeline.models import ModelHandle, unload_model
 from foldkin.pipeline.progress import meter
 from foldkin.pipeline.rows import read_rows, result_tables
 from foldkin.pipeline.settings import RunSettings
+from foldkin.pipeline.share import kept_share, sample_scores, settle_share
 from foldkin.pipeline.stages import Stages
 from foldkin.pipeline.summary import Summary
 from foldkin.pipeline.targets import Target
@@ -25,6 +27,7 @@ from foldkin.store import Change, Job, LeaseHolder, Locations, Store
 from foldkin.store.drafts import Draft
 from foldkin.store.files import Files
 from foldkin.store.leases import lease_key
+from foldkin.store.manifests import CallSettings
 from foldkin.store.releases import RecordKeys, read_keys
 from foldkin.store.scratch import scratch_folder, scratch_store
 from foldkin.store.spool import Spool
@@ -106,6 +109,7 @@ class Run:
     ) -> None:
         self._store = store
         self._release = release
+        self._is_named = settings.release is not None
         self._draft = draft
         self._target = target
         self._started = started
@@ -140,10 +144,15 @@ class Run:
             try:
                 if (locations := self._complete()) is None:
                     continue
-                release = self._store.release(self._release)
-                failures = self._failures()
                 for batch in read_rows(
-                    self._store.files, release, self.job, self.space, locations, failures, given
+                    self._store.files,
+                    self._store.release(self._release),
+                    self.job,
+                    self.space,
+                    self._target.classifier,
+                    locations,
+                    self._failures(),
+                    given,
                 ):
                     given += 1
                     if self.job.calls:
@@ -203,9 +212,21 @@ class Run:
         if self._stages.failures and not expected.any():
             reason = next(iter(self._stages.failures.values()))
             raise RunError(f"every sequence failed. The first: {reason}")
+        if self._target.calls and classifier:
+            job = self.job = self._with_share(self._target.calls, classifier, locations[0])
         failed = len(self._stages.failures)
         store.record_job(job.model_copy(update={"finished": not failed, "failed": failed}))
         return locations
+
+    def _with_share(self, asked: CallSettings, classifier: Classifier, calls: Locations) -> Job:
+        # Unnamed inputs in one store are no series of releases, so they pass no share on.
+        kept = kept_share(self._store.catalog, self.job) if self._is_named else None
+        scores = sample_scores(self._store.files, calls, self._keys.distinct)
+        is_given = self._target.is_share_given
+        settled = settle_share(asked, classifier, scores, is_given=is_given, kept=kept)
+        if not self._is_named:
+            settled = settled.model_copy(update={"kept_share": None})
+        return self.job.model_copy(update={"calls": settled})
 
     def _failures(self) -> pl.DataFrame:
         failures = self._stages.failures
@@ -235,10 +256,10 @@ class Run:
         summary.seconds = round(time.monotonic() - self._started, 2)
         if calls and self._target.classifier:
             summary.classifier, summary.classified = calls.name, int(stages.classified.sum())
-            summary.max_error, summary.unknown_share = calls.max_error, calls.unknown_share
-            summary.error_bound = self._target.classifier.error_bound(
-                calls.max_error, unknown_share=calls.unknown_share
-            )
+            summary.min_probability = calls.min_probability
+            if self._target.classifier.evidence:
+                summary.max_error, summary.unknown_share = calls.max_error, calls.unknown_share
+                summary.error_bound = self._target.classifier.judge(calls.rule).error_bound
         logger.info("%s", summary)
         if set(self.job.vector_tables).intersection(self._store.catalog.unchecked):
             summary.unchecked = True

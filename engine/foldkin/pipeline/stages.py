@@ -86,7 +86,8 @@ class Stages:
             return False
         sources = {layer: locations.shards for layer, locations in found.items()}
         stage = ClassifyingStage(self._store.files, classifier, calls, sources)
-        shards = cut_by_source(records, found, classifier.space.width, self._executor.workers)
+        rows = pl.DataFrame({"record": records, "length": self._keys.lengths[records]})
+        shards = cut_by_source(rows, found, classifier.space.width, self._executor.workers)
 
         def account(done: Done[list[Shard]], change: Change) -> int:
             self.classified[done.shard["record"].to_numpy()] = True

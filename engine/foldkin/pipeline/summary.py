@@ -39,7 +39,10 @@ class Summary(BaseModel):
         default=None, description="Distinct sequences that this run classified."
     )
     max_error: float | None = None
-    unknown_share: float | None = None
+    unknown_share: float | None = Field(
+        default=None, description="As given, as kept from an earlier release, or as measured."
+    )
+    min_probability: float | None = None
     accepted: int | None = Field(default=None, description="Records whose call is accepted.")
     error_bound: float | None = Field(
         default=None, description="95% upper bound on the error rate among accepted calls."
@@ -55,5 +58,7 @@ class Summary(BaseModel):
             f"{self.embedded:,} embedded, {self.reused:,} reused"
         )
         if self.accepted is not None:
-            text += f"; {self.accepted:,} calls accepted at an error rate of {self.max_error:g}"
+            text += f"; {self.accepted:,} calls accepted"
+        if self.max_error is not None:
+            text += f" at an error rate of {self.max_error:g}"
         return f"{text} ({self.seconds:.1f} s)."

@@ -1,7 +1,7 @@
 """What a run is to compute, worked out from its options and from its release's earlier jobs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from typing import get_args
 
@@ -9,6 +9,7 @@ from foldkin.classification import (
     DEFAULT_CLASSIFIER,
     DEFAULT_UNKNOWN_SHARE,
     Classifier,
+    Rule,
     load_classifier,
 )
 from foldkin.encoders import DEFAULT_MODEL, Pooling, Space
@@ -31,6 +32,7 @@ class Target:
     space: Space | None = None  # None is whatever the model turns out to be.
     classifier: Classifier | None = None
     calls: CallSettings | None = None
+    is_share_given: bool = False  # If not, the run may raise the unknown share of `calls`.
 
     def __post_init__(self) -> None:
         if self.model == "":
@@ -65,7 +67,7 @@ def vector_target(
     """The target of `embed`. `stored` is given when the input is a release already in a store."""
     chosen_layers = None if layers is None else tuple(layers)
     if classifier is not None:
-        target = _space_of(_loaded(classifier), model)
+        target = _space_of(as_classifier(classifier), model)
         if pooling not in (None, target.pooling) or chosen_layers not in (None, target.layers):
             raise InputError(
                 f"the classifier decides the space: {target.space}, layers {target.layers}. "
@@ -93,24 +95,22 @@ def call_target(
     model: Model | None,
     max_error: float,
     unknown_share: float | None,
+    min_probability: float | None,
     stored: RunSettings | None,
 ) -> Target:
     """The target of `annotate`. `stored` is as for `vector_target`."""
     share = DEFAULT_UNKNOWN_SHARE if unknown_share is None else float(unknown_share)
-    if not 0 < max_error < 1:
-        raise InputError(f"--max-error is a rate between 0 and 1, such as 0.01, not {max_error}.")
-    if not 0 <= share < 1:
-        raise InputError(f"--unknown-share must be at least 0 and below 1, not {share}.")
+    rule = Rule(max_error, share, min_probability)
     if classifier is None and stored is not None:
         classifier = _only_classifier(stored)
-    loaded = _loaded(DEFAULT_CLASSIFIER if classifier is None else classifier)
-    calls = CallSettings(
-        classifier=loaded.id, name=loaded.name, max_error=max_error, unknown_share=share
-    )
-    return replace(_space_of(loaded, model), classifier=loaded, calls=calls)
+    loaded = as_classifier(DEFAULT_CLASSIFIER if classifier is None else classifier)
+    loaded.judge(rule)  # Refuses a rule that does not suit it.
+    calls = CallSettings(classifier=loaded.id, name=loaded.name, **asdict(rule))
+    target = _space_of(loaded, model)
+    return replace(target, classifier=loaded, calls=calls, is_share_given=unknown_share is not None)
 
 
-def _loaded(classifier: ClassifierChoice) -> Classifier:
+def as_classifier(classifier: ClassifierChoice) -> Classifier:
     return classifier if isinstance(classifier, Classifier) else load_classifier(classifier)
 
 
@@ -132,7 +132,7 @@ def _only_classifier(settings: RunSettings) -> Classifier | None:
     file = store.catalog.classifiers.get(next(iter(names)))
     if len(names) == 1 and file is not None:
         try:
-            return Classifier.from_bytes(store.files.read(file))
+            return Classifier(store.files.read(file))
         except DamagedFileError:
             store.retire([file.key])
     raise InputError(

@@ -1,16 +1,16 @@
 """What became of each domain from one release to another."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import polars as pl
 
 Rows = Callable[[], Iterator[pl.DataFrame]]
 
+_KINDS: Any = pl.Enum(["added", "removed", "renamed", "moved", "sequence_changed", "call_changed"])
 CHANGE_SCHEMA = pl.Schema(
     {
-        "change": pl.Enum(
-            ["added", "removed", "renamed", "moved", "sequence_changed", "call_changed"]
-        ),
+        "change": _KINDS,
         "old_id": pl.String,
         "new_id": pl.String,
         "old_superfamily": pl.String,

@@ -28,7 +28,7 @@ class Locations:
     shard: np.ndarray
     row: np.ndarray
 
-    def __getitem__(self, keys: slice) -> "Locations":
+    def __getitem__(self, keys: slice | np.ndarray) -> "Locations":
         return Locations(self.shards, self.shard[keys], self.row[keys])
 
     @property

@@ -5,6 +5,7 @@ from typing import Final, Literal
 
 from pydantic import BaseModel, Field
 
+from foldkin.classification import Rule
 from foldkin.encoders import Precision, Space
 
 FORMAT_VERSION: Final = 1
@@ -62,10 +63,18 @@ class CallSettings(BaseModel, frozen=True):
     name: str
     max_error: float
     unknown_share: float
+    min_probability: float | None = None
+    kept_share: float | None = Field(
+        default=None, description="An unknown share that was measured, for the next release."
+    )
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(self.max_error, self.unknown_share, self.min_probability)
 
     @property
     def table(self) -> str:
-        return f"calls/{self.classifier[:24]}/unknown-{self.unknown_share}"
+        return f"calls/{self.classifier[:24]}"
 
     def __str__(self) -> str:
         return f"{self.name} (unknown share {self.unknown_share:g})"

@@ -9,11 +9,12 @@ from typing import TypeVar
 
 import xxhash
 
+from foldkin.classification import Classifier
 from foldkin.encoders import Space
-from foldkin.errors import DamagedFileError, InputError
+from foldkin.errors import DamagedFileError, InputError, RunError
 from foldkin.store.files import Files
 from foldkin.store.log import Log
-from foldkin.store.manifests import Catalog, Change, Job, Release, Shard
+from foldkin.store.manifests import CallSettings, Catalog, Change, Job, Release, Shard
 
 logger = logging.getLogger(__name__)
 
@@ -82,6 +83,15 @@ class Store:
         name = f"{model}-{space.pooling}-{xxhash.xxh3_64_hexdigest(repr(space).encode())[:8]}"
         self.commit(lambda now: None if now.find_space(space) else Change(spaces={name: space}))
         return self.catalog.find_space(space) or name
+
+    def classifier(self, calls: CallSettings) -> Classifier:
+        """The store's own copy of the classifier that made some calls."""
+        if (file := self.catalog.classifiers.get(calls.classifier)) is None:
+            raise RunError(
+                f"the store's copy of {calls.name} was damaged. Restore it by running "
+                "`foldkin annotate` on one of its releases with that --classifier."
+            )
+        return Classifier(self.files.read(file), calls.name)
 
     def record_job(self, job: Job) -> None:
         """Make `job` its release's latest."""

@@ -3,28 +3,50 @@
 import hashlib
 import logging
 import re
+from collections.abc import Sequence
 
 import polars as pl
 
+from foldkin.classification import OTHER, Classifier
 from foldkin.classification.artefact import Dataset
-from foldkin.classification.classifier import OTHER
 from foldkin.errors import InputError
 from foldkin.sequences import Inputs, LabelTable, check_ids, place_of, read_records, with_labels
 
 logger = logging.getLogger(__name__)
 
 
-def read_labelled(
-    training: Inputs, validation: Inputs, labels: LabelTable | None
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return both sets, one row a distinct sequence: `id`, `sequence`, `digest`, `label`, `source`.
+def read_labelled(training: Inputs, validation: Inputs, labels: LabelTable | None) -> pl.DataFrame:
+    """Return a row for each distinct sequence of both sets, with its `label` and `is_training`.
 
-    Labels are those of `with_labels`. Rows are sorted by digest, so that
-    the order of the input has no bearing on the classifier.
+    Labels are those of `with_labels`. Rows are sorted by digest, so that the order of the input has
+    no bearing on the classifier.
     """
+    domains = _read_sets({True: training, False: validation}, labels)
+    known = domains.filter("is_training")["label"].unique().sort().to_list()
+    if len(known) < 2:
+        raise InputError(
+            f"training needs at least two labels, and the training set has {known or 'none'}. "
+            "A label is the header's second word, unless --labels gives a table."
+        )
+    _check_held_out(domains.filter(is_training=False), known)
+    return domains
+
+
+def read_held_out(
+    inputs: Inputs, labels: LabelTable | None, classifier: Classifier
+) -> pl.DataFrame:
+    """Like the validation rows of `read_labelled`, without those that a classifier has seen."""
+    domains = _read_sets({False: inputs}, labels)
+    is_seen = pl.lit(classifier.has_seen(domains["digest"]))
+    domains = _leave_out(domains, is_seen, f"Records that {classifier.name} was trained on")
+    _check_held_out(domains, classifier.labels)
+    return domains
+
+
+def _read_sets(sets: dict[bool, Inputs], labels: LabelTable | None) -> pl.DataFrame:
     records = pl.concat(
         batch.with_columns(is_training=is_training)
-        for inputs, is_training in ((training, True), (validation, False))
+        for is_training, inputs in sets.items()
         for batch in read_records(inputs)
     )
     records = _leave_out(records, pl.col("status") != "ok", "Records without a usable sequence")
@@ -38,11 +60,12 @@ def read_labelled(
     records = _leave_out(records, is_ambiguous, "Records of one sequence with different labels")
     is_leaked = ~pl.col("is_training") & pl.col("is_training").any().over("digest")
     records = _leave_out(records, is_leaked, "Validation records whose sequence is also trained on")
-
-    records = records.unique("digest", keep="first", maintain_order=True).sort("digest")
-    sets = records.filter("is_training"), records.filter(~pl.col("is_training"))
-    _check_labels(*sets)
-    return sets
+    columns = "id", "sequence", "digest", "length", "label", "is_training", "source", "line"
+    return (
+        records.select(columns)
+        .sort("digest", "id")
+        .unique("digest", keep="first", maintain_order=True)
+    )
 
 
 def describe(domains: pl.DataFrame) -> Dataset:
@@ -64,21 +87,15 @@ def _leave_out(records: pl.DataFrame, condition: pl.Expr, what: str) -> pl.DataF
     return records.filter(~condition)
 
 
-def _check_labels(training: pl.DataFrame, validation: pl.DataFrame) -> None:
-    known = sorted(set(training["label"]))
-    if len(known) < 2:
+def _check_held_out(domains: pl.DataFrame, known: Sequence[str]) -> None:
+    if domains.is_empty():
         raise InputError(
-            f"training needs at least two labels, and the training set has {known or 'none'}. "
-            "A label is the header's second word, unless --labels gives a table."
-        )
-    if validation.is_empty():
-        raise InputError(
-            "no validation domain is left. Give --validation domains that are not trained on: "
+            "no validation domain is left. Give domains that are not trained on: "
             "the error rates come from them."
         )
-    if not (set(known) - {OTHER}).intersection(validation["label"]):
+    if not (set(known) - {OTHER}).intersection(domains["label"]):
         raise InputError(
-            f"no validation domain has a label that is trained on: {place_of(validation)} has "
-            f"{validation['label'][0]!r}, and the training labels are like {known[0]!r}. "
-            "Give --validation domains of the same labels."
+            f"no validation domain has a label that is trained on: {place_of(domains)} has "
+            f"{domains['label'][0]!r}, and the training labels are like {known[0]!r}. "
+            "Give validation domains of the same labels."
         )
