@@ -49,7 +49,7 @@ class Subject(NamedTuple):
 
 SUBJECTS = {
     "esm2-35m": Subject("facebook/esm2_t12_35M_UR50D", 9600),
-    "esm2-650m": Subject("facebook/esm2_t33_650M_UR50D", 3600),
+    "esm2-650m": Subject("facebook/esm2_t33_650M_UR50D", 2400),
     "prott5": Subject(None, 2400),
 }
 
@@ -201,7 +201,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("fasta", type=Path, nargs="+", help="real sequences of all three lengths")
     parser.add_argument("--models", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
-    parser.add_argument("--seconds", type=float, default=4, help="repeat a run until it takes this")
+    parser.add_argument("--seconds", type=float, default=3, help="repeat a run until it takes this")
     parser.add_argument("--prepare", action="store_true", help="write the files, and time nothing")
     options = parser.parse_args()
     logging.basicConfig(format="%(message)s")
