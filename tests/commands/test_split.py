@@ -9,10 +9,10 @@ from collections import Counter, defaultdict
 
 import polars as pl
 import pytest
+from foldkin.classification.labelled import read_labelled
 from typer.testing import CliRunner
 
 import foldkin
-from foldkin.classification.labelled import read_labelled
 from foldkin.cli import app
 from foldkin.errors import InputError
 from foldkin.homology import BLAST, MMSEQS, PAIR_SCHEMA, Package

@@ -17,8 +17,8 @@ from foldkin.encoders.gate import Gate
 from foldkin.encoders.memo import Memo
 from foldkin.encoders.models import open_model
 from foldkin.encoders.pooling import Pooler
+from foldkin.encoders.published import check_published_vector, published_for
 from foldkin.encoders.space import FINGERPRINT_PEPTIDES, Pooling, Space, pack_fingerprint
-from foldkin.encoders.t5 import check_published_vector, has_published_vector
 from foldkin.errors import InputError, RunError
 
 _log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class TorchEncoder:
         self._pooler = Pooler(self._model)
         self._precision: Precision = "fp32"
         self._gated: set[tuple[int, Pooling]] = set()
-        if has_published_vector(self._name):
+        if published_for(self._name):
             check_published_vector(
                 self._name, self._fingerprint[FINGERPRINT_PEPTIDES.index("PROTEIN")]
             )

@@ -40,7 +40,7 @@ class Space:
         """Tell whether both have the same weights, to rounding, and the same pooling and rules."""
         if replace(other, model=self.model, probes=self.probes) != self:
             return False
-        ours, theirs = _unpack_fingerprint(self.probes), _unpack_fingerprint(other.probes)
+        ours, theirs = unpack_fingerprint(self.probes), _unpack_fingerprint(other.probes)
         # A model's vectors share a large common part, so the yardstick is what tells them apart.
         spread = min(np.linalg.norm(rows - rows.mean(axis=0)) for rows in (ours, theirs))
         return bool(np.linalg.norm(ours - theirs) <= _TOLERANCE * spread)
@@ -54,5 +54,5 @@ def pack_fingerprint(vectors: np.ndarray) -> str:
     return base64.b64encode(vectors[:, :_FINGERPRINT_CHANNELS].astype("<f4").tobytes()).decode()
 
 
-def _unpack_fingerprint(text: str) -> np.ndarray:
+def unpack_fingerprint(text: str) -> np.ndarray:
     return np.frombuffer(base64.b64decode(text), "<f4").reshape(len(FINGERPRINT_PEPTIDES), -1)

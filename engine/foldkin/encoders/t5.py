@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,20 +10,9 @@ from foldkin.encoders.attention import Scoring
 from foldkin.encoders.checkpoint import Checkpoint
 from foldkin.encoders.network import Block, Linear, Network, Norm
 from foldkin.encoders.tokens import WINDOW, Alphabet
-from foldkin.errors import RunError
 
 _RESIDUES = {residue: token for token, residue in enumerate("ALGVSREDTIPKFQNYMHWCX", start=3)}
 _VOCABULARY = 128
-
-# The mean vector of PROTEIN: its first four values and its norm. They come from the reference
-# embeddings of the bio_embeddings project.
-_U50 = (0.25199, -0.10330, -0.09604, -0.17194), 3.4735
-_BFD = (0.31474, -0.10064, -0.04856, -0.17969), 4.9319
-_PUBLISHED = {
-    "rostlab/prot_t5_xl_half_uniref50-enc": _U50,
-    "rostlab/prot_t5_xl_uniref50": _U50,
-    "rostlab/prot_t5_xl_bfd": _BFD,
-}
 
 
 def is_prott5(config: dict[str, Any]) -> bool:
@@ -87,22 +75,3 @@ def _distance_buckets(count: int, reach: int) -> Tensor:
     growth = torch.log(distances.clamp(min=near) / near) / math.log(reach / near)
     far = (near + (growth * (side - near)).long()).clamp(max=side - 1)
     return torch.where(distances < near, distances, far) + side * (offsets > 0)
-
-
-def has_published_vector(model: str) -> bool:
-    return model.lower() in _PUBLISHED
-
-
-def check_published_vector(model: str, vector: np.ndarray) -> None:
-    """Refuse a known ProtT5 whose mean vector of PROTEIN is not the published one."""
-    start, norm = _PUBLISHED[model.lower()]
-    found = tuple(round(float(value), 5) for value in vector[:4])
-    found_norm = float(np.linalg.norm(vector))
-    # Ten times what fp16 weights should cost, and a sixth of the gap between U50 and BFD.
-    if np.abs(vector[:4] - start).max() > 0.01 or abs(found_norm / norm - 1) > 0.02:
-        raise RunError(
-            f"model {model} does not give its published vector for PROTEIN: expected {start} "
-            f"with norm {norm}, found {found} with norm "
-            f"{found_norm:.4f}. Run `hf cache rm model/{model}` to download it again; "
-            "if that does not help, report it to foldkin's maintainers"
-        )
