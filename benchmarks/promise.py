@@ -17,15 +17,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+import foldkin
 from benchmarks.tables import show
 from foldkin.classification import DEFAULT_UNKNOWN_SHARE, Classifier, Rule, load_classifier
 from foldkin.evaluation.coverage import STANDARD_RATES
 from foldkin.pipeline import RunSettings
 from foldkin.pipeline.labelled import embed_for_plan
 from foldkin.pipeline.targets import vector_target
-from foldkin.store.spool import Spool
-from foldkin.training import Vectors, find_relatives, fit_classifier, plan_folds, read_labelled
-from foldkin.training.plan import FOLDS, Relatives
+from foldkin.training import (
+    DEFAULT_VARIANTS,
+    find_relatives,
+    fit_classifier,
+    plan_folds,
+    read_labelled,
+)
+from foldkin.training.plan import FOLDS
+from foldkin.training.relatives import Relatives
 
 SHARES = (0.3, 0.6, 0.9)
 INPUT_SIZE = 2000
@@ -46,18 +53,19 @@ def try_folds(data: Path, folder: Path, like: Classifier, count: int) -> Iterato
     relatives = find_relatives(domains, seed=0)
     outer = plan_folds(domains, relatives, variants=0, seed=1)
     target = vector_target(None, like, None, None, None)
-    with embed_for_plan(domains, outer, target, RunSettings(folder / "int8")) as (_, vectors):
-        for number, rows in enumerate(outer.folds[:count]):
-            inner = domains[rows].with_columns(is_training=True)
-            plan = plan_folds(inner, among(relatives, rows), variants=0, seed=0)
-            labels = tuple(inner["label"].unique().sort())
-            metadata = like.metadata.model_copy(update={"labels": labels})
-            with Spool() as spool:
-                kept = Vectors(spool, (block for _, block in vectors.blocks(rows)))
-                classifier = fit_classifier(metadata, "cosine", inner, kept, plan, seed=0)
-            cases = outer.cases.filter(fold=number)
-            matrix = np.vstack([block for _, block in vectors.blocks(cases["row"].to_numpy())])
-            yield from judge_cases(classifier, cases, matrix)
+    settings = RunSettings(folder / "int8")
+    for number, rows in enumerate(outer.folds[:count]):
+        inner, cases = domains[rows], outer.cases.filter(fold=number)
+        inner = inner.with_columns(is_training=True)
+        plan = plan_folds(inner, among(relatives, rows), variants=DEFAULT_VARIANTS, seed=0)
+        metadata = like.metadata.model_copy(
+            update={"labels": tuple(inner["label"].unique().sort())}
+        )
+        with embed_for_plan(inner, plan, target, settings) as (_, vectors):
+            classifier = fit_classifier(metadata, "cosine", inner, vectors, plan, seed=0)
+        held_out = dict(domains[cases["row"]]["id", "sequence"].rows())
+        table = foldkin.embed(held_out, classifier=like, store=settings.store)
+        yield from judge_cases(classifier, cases, table["embedding"].to_numpy())
 
 
 def judge_cases(

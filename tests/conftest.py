@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,13 @@ def bench(tmp_path):
     from tests.workbench import Workbench
 
     return Workbench(tmp_path)
+
+
+@pytest.fixture
+def without_mmseqs(monkeypatch):
+    """Each start of it costs seconds."""
+    which = shutil.which
+    monkeypatch.setattr("shutil.which", lambda name: None if name == "mmseqs" else which(name))
 
 
 @pytest.fixture

@@ -21,7 +21,10 @@ def evidence_of(right, wrong, unknown, levels=1):
     scores = np.concatenate([right, wrong, unknown]).astype(np.float32)
     depths = np.repeat([levels, 0, 0], sizes).astype(np.uint8)
     return Evidence(
-        np.tile(scores[:, None], levels), depths, np.repeat([False, False, True], sizes)
+        np.tile(scores[:, None], levels),
+        depths,
+        np.repeat([False, False, True], sizes),
+        np.ones(len(scores), np.uint64),
     )
 
 

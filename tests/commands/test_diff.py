@@ -125,7 +125,7 @@ def test_unfinished_calls_are_not_mistaken_for_changes(bench):
 def test_another_threshold_alone_is_no_change(bench):
     bench.annotate(bench.domains, release="old", max_error=1e-9)
     bench.annotate(bench.domains, release="new", unknown_share=0.3)
-    bench.annotate(bench.domains, release="new", unknown_share=0.99)
+    bench.annotate(bench.domains, release="new", unknown_share=0.999)
     assert foldkin.diff("old", "new", store=bench.store).height == 10
     bench.annotate(bench.domains, release="new", unknown_share=0.3)
     assert foldkin.diff("old", "new", store=bench.store).is_empty()

@@ -156,7 +156,7 @@ def test_baselines(bench, small_shards, caplog):
     assert result.calls["nearest_neighbour"][37] == labels["d37"]
     assert np.flatnonzero(result.calls["random"].is_null()).tolist() == [0]
     assert len(bench.model.embedded()) == 79
-    assert "also in the training set: 1, first 'd37'" in caplog.text
+    assert "trained or calibrated on: 1, first 'd37'" in caplog.text
 
 
 def test_mistakes_are_refused_before_anything_is_embedded(bench, fasta, monkeypatch):

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -30,9 +29,11 @@ def without_labels(domains):
 
 
 @pytest.fixture(autouse=True)
-def without_mmseqs(monkeypatch, request):
-    if "cross_fitting" not in request.node.name:
-        monkeypatch.setattr("foldkin.commands.train.MMSEQS", replace(MMSEQS, programs=("absent",)))
+def mmseqs_only_where_named(request):
+    if "mmseqs" in request.node.originalname:
+        require(MMSEQS)
+    else:
+        request.getfixturevalue("without_mmseqs")
 
 
 @pytest.fixture
@@ -147,8 +148,7 @@ def test_the_papers_heads_train_and_name_a_nearest_domain(tmp_path, head):
     assert trained.metadata.provenance.recipe == head
 
 
-def test_cross_fitting_learns_from_validation_and_counts_each_cluster_once(model):
-    require(MMSEQS)
+def test_with_mmseqs_it_learns_from_validation_and_counts_each_cluster_once(model):
     families = {f"f{n}": f"label{n % 4}" for n in range(24)}
     training = {
         f"{name}-{copy} {label}": mutate(protein(n), 0.1, copy)
@@ -162,6 +162,15 @@ def test_cross_fitting_learns_from_validation_and_counts_each_cluster_once(model
     assert trained.metadata.provenance.cross_fitted
     assert len(trained.members.ids) == 128
     assert (~trained.evidence.is_unknown).sum() == 24 + 8
+
+
+def test_with_mmseqs_near_copies_are_one_piece_of_evidence(bench):
+    label = bench.classifier.labels[0]
+    copies = {f"c{n} {label}": mutate(protein(n % 3), 0.02, n) for n in range(90)}
+
+    new = foldkin.calibrate(copies, classifier=bench.classifier, model=bench.model)
+
+    assert len(new.evidence.scores) == 3
 
 
 def test_calibrating_keeps_the_guesses_and_leaves_out_what_was_trained_on(tmp_path, caplog):

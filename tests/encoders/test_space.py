@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from foldkin.encoders import Space, load_encoder, t5
+from foldkin.encoders import Space, load_encoder, published
 from foldkin.encoders.checkpoint import Checkpoint
 from foldkin.errors import RunError
 from tests.encoders import checkpoints
@@ -73,6 +73,6 @@ def test_published_vectors_tell_the_real_prott5_checkpoints_apart(shared_data, m
         np.load(shared_data / "prott5" / f"prottrans_t5_{name}.npz")["test_case 1"].mean(axis=0)
         for name in (own, other)
     )
-    t5.check_published_vector(model, own)
+    published.check_published_vector(model, own)
     with pytest.raises(RunError, match="does not give its published vector"):
-        t5.check_published_vector(model, other)
+        published.check_published_vector(model, other)

@@ -10,8 +10,10 @@ from sklearn.linear_model import LogisticRegression
 from foldkin.classification import ClassifierMetadata
 from foldkin.store.spool import Spool
 from foldkin.training import Vectors, fit_classifier, plan_folds, plan_holdout
-from foldkin.training.plan import Relatives
+from foldkin.training.relatives import Relatives
 from tests.classification.toys import predict, toy_space
+
+pytestmark = pytest.mark.usefixtures("without_mmseqs")
 
 WIDTH, KNOWN = 32, 300
 LABELS = tuple(f"sf{number}" for number in range(KNOWN))
@@ -39,7 +41,7 @@ def fit(training, validation, seed=0, recipe="cosine", cross_fit=False):
     vectors, labels = map(np.concatenate, zip(training, validation, strict=True))
     rows = np.random.default_rng(0).permutation(len(labels))
     domains = pl.DataFrame({"label": labels[rows], "is_training": rows < len(training[1])})
-    number = pl.int_range(pl.len()).cast(pl.String).str.zfill(16)
+    number = pl.int_range(pl.len()).cast(pl.String).str.zfill(8).repeat_by(2).list.join("")
     domains = domains.with_columns(
         id=number, digest=number.cast(pl.Binary), sequence=pl.lit("A" * 100), length=100
     )
@@ -66,7 +68,7 @@ def trained():
     worlds = [World(seed) for seed in range(4)]
     sets = [world.draw(np.repeat(np.arange(KNOWN), 10)) for world in worlds]
     return [
-        (world, training, fit(training, world.draw_input(2000, 0), cross_fit=n % 2))
+        (world, training, fit(training, world.draw_input(2000, 0), cross_fit=True))
         for n, (world, training) in enumerate(zip(worlds, sets, strict=True))
     ]
 
@@ -108,7 +110,7 @@ def test_a_seed_gives_one_classifier_and_leaves_torchs_own_generator_alone():
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_other_is_learned_and_barred_and_its_validation_domains_count_as_unknown():
+def test_other_is_learned_and_barred_and_is_no_evidence():
     world = World(2)
     sets = [world.draw(np.arange(size) % 4) for size in (200, 80)]
     training, validation = ((x, np.where(y == "sf3", "other", y)) for x, y in sets)
@@ -117,7 +119,7 @@ def test_other_is_learned_and_barred_and_its_validation_domains_count_as_unknown
 
     calls = predict(classifier, {1: world.draw([3] * 20)[0]}, unknown_share=0.3)
     assert calls[:, :4].unique().rows() == [("other", 0, 1, False)]
-    assert classifier.evidence.is_unknown.sum() >= 20
+    assert classifier.evidence.is_unknown.sum() == 3 * 3 * 2 // 3  # Of three withheld labels.
 
 
 def test_two_single_domains_with_constant_channels_train_and_promise_nothing():

@@ -8,6 +8,8 @@ from foldkin.homology import PAIR_SCHEMA
 from foldkin.training import find_relatives, plan_folds
 from tests.stand_in import random_domains
 
+pytestmark = pytest.mark.usefixtures("without_mmseqs")
+
 
 @pytest.fixture
 def domains():
@@ -34,13 +36,13 @@ def search_by(monkeypatch, domains, across=None):
         evalue = pl.when(pl.col("cluster") == pl.col("cluster_right")).then(1e-30).otherwise(across)
         return pairs.select("first", "second", evalue=evalue).drop_nulls().cast(PAIR_SCHEMA)
 
-    monkeypatch.setattr("foldkin.training.plan.mmseqs_pairs", search)
+    monkeypatch.setattr("foldkin.training.relatives.mmseqs_pairs", search)
 
 
 @pytest.mark.parametrize("candidates", [20_000, 300])
 def test_folds_share_no_cluster_with_their_cases(monkeypatch, domains, candidates):
     search_by(monkeypatch, domains)
-    monkeypatch.setattr("foldkin.training.plan.MAX_CANDIDATES", candidates)
+    monkeypatch.setattr("foldkin.training.relatives.MAX_CANDIDATES", candidates)
 
     plan = plan_folds(domains, find_relatives(domains, seed=0), variants=80, seed=0)
 
@@ -86,3 +88,13 @@ def test_without_a_search_only_validation_is_held_out_as_known(domains):
 
     assert not domains[plan.cases.filter(withheld=False)["row"]]["is_training"].any()
     assert all(domains[rows]["is_training"].all() for rows in [plan.fitted, *plan.folds])
+
+
+def test_labels_of_one_cluster_each_fall_back_on_validation(monkeypatch, domains, caplog):
+    search_by(monkeypatch, domains, 1e-40)
+
+    plan = plan_folds(domains, find_relatives(domains, seed=0), variants=0, seed=0)
+
+    assert "Too few labels" in caplog.text
+    assert len(plan.fitted) == 600
+    assert plan.cases.filter(withheld=False).height == 210

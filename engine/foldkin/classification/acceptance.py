@@ -131,7 +131,7 @@ class Judge:
         start = f"{self._name} can accept no call at an error rate of {rule.max_error:g}"
         if rule.unknown_share and not self._evidence.is_unknown.any():
             return (
-                f"{start}: it was calibrated on no domain of an unknown superfamily. Add some to "
+                f"{start}: it was calibrated on no domain of a superfamily new to it. Add some to "
                 "the held-out domains, or give --unknown-share 0 if the input holds none."
             )
         return (

@@ -13,7 +13,7 @@ import numpy as np
 from foldkin.classification.logistic import fit_logistic, sigmoid
 
 _NORMAL_95 = 1.6448536269514722
-_ENOUGH_FOR_A_SHARE = 200
+_ENOUGH_INPUT, _ENOUGH_EVIDENCE = 200, 30
 _HIGHEST_SHARE = 0.99
 
 
@@ -27,6 +27,8 @@ class Evidence:
     """uint8: how many levels of each call were right."""
     is_unknown: np.ndarray
     """Whether the head lacked the sequence's superfamily."""
+    keys: np.ndarray
+    """uint64: the `sequence_keys` of whole domains, and 0 for fragments and fusions."""
 
     def calibration(
         self, unknown_share: float, level: int | None = None, taken: np.ndarray | None = None
@@ -44,9 +46,10 @@ class Evidence:
         Half of the unknown domains score below their median, and few known ones do, so the
         input's share of such scores tells how the two are mixed. The estimate errs upwards.
         """
-        own = self.scores[:, -1]
-        known, unknown = own[~self.is_unknown], own[self.is_unknown]
-        if min(len(scores), len(known), len(unknown)) < _ENOUGH_FOR_A_SHARE:
+        # Fragments score lower. Counting them would make unknown domains seem fewer.
+        own, is_unknown = self.scores[self.keys > 0, -1], self.is_unknown[self.keys > 0]
+        known, unknown = own[~is_unknown], own[is_unknown]
+        if len(scores) < _ENOUGH_INPUT or min(len(known), len(unknown)) < _ENOUGH_EVIDENCE:
             return None
         samples = scores, known, unknown
         median = np.quantile(unknown, 0.5, method="lower")

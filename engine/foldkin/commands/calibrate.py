@@ -57,6 +57,8 @@ def calibrate(
     changes = {"name": name or f"{old.name}-calibrated", "calibrated_on": describe(domains)}
     target = vector_target(model, old, None, None, None)
     with embed_for_plan(domains, plan, target, settings) as (run, vectors):
-        new = calibrate_classifier(old, old.metadata.model_copy(update=changes), vectors, plan)
+        new = calibrate_classifier(
+            old, old.metadata.model_copy(update=changes), domains, vectors, plan
+        )
         keep_classifier(new, run, output, summary)
     return new

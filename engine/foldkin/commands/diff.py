@@ -50,6 +50,8 @@ def diff(
         # Another threshold alone is no change of a domain.
         rate = new_job.calls.max_error
         calls = old_job.calls.model_copy(update={"max_error": rate})
+        if None not in (calls.min_probability, least := new_job.calls.min_probability):
+            calls = calls.model_copy(update={"min_probability": least})
         old_job = old_job.model_copy(update={"calls": calls})
         logger.info("Calls of %s and of %s, accepted at %g.", calls, new_job.calls, rate)
     else:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from foldkin.classification import DEFAULT_MAX_ERROR, Classifier
+from foldkin.classification.members import sequence_keys
 from foldkin.encoders import Precision
 from foldkin.errors import InputError
 from foldkin.evaluation import (
@@ -83,6 +84,8 @@ def evaluate(
     target = call_target(classifier, model, max_error, unknown_share, min_probability, None)
     loaded, calling = target.classifier, target.calls
     assert loaded is not None and calling is not None
+    if refusal := loaded.judge(calling.rule).refusal:
+        logger.warning("%s", refusal)
     files = {} if details is None else _detail_files(details)
     check_table_output(output)
     check_outputs([inputs, train, labels], [output, *files.values()], summary)
@@ -90,10 +93,11 @@ def evaluate(
     records = read_domains(inputs, labels, loaded.labels).with_row_index("record")
     tested = records.filter(status="ok")
     known = tested.filter("known")
-    _describe(tested, known, loaded)
     training = None
     if train is not None:
         training = training_domains(read_domains(train, labels, loaded.labels))
+    _warn_of_leaks(tested, training, loaded)
+    _describe(tested, known, loaded)
     taught = training if baselines and known.height else None
 
     embedded = tested if taught is None else pl.concat([tested, taught], how="diagonal")
@@ -121,7 +125,8 @@ def evaluate(
         if output is not None:
             write_table([result.methods], output)
         if summary is not None:
-            run.summary.classifier = loaded.name
+            run.summary.note_rule(loaded, rule)
+            run.summary.accepted = int(called["accepted"].sum())
             run.summary.write(summary)
     _report(result.promise)
     return result
@@ -136,14 +141,24 @@ def _detail_files(details: str | PathLike[str]) -> dict[str, str]:
     return {name: f"{folder.uri}/{name}.tsv" for name in SCHEMAS}
 
 
-def _describe(tested: pl.DataFrame, known: pl.DataFrame, classifier: Classifier) -> None:
-    seen = tested.filter(classifier.has_seen(tested["digest"]))
+def _warn_of_leaks(
+    tested: pl.DataFrame, training: pl.DataFrame | None, classifier: Classifier
+) -> None:
+    is_seen = classifier.has_seen(tested["digest"])
+    if classifier.evidence:
+        is_seen |= pl.Series(np.isin(sequence_keys(tested["digest"]), classifier.evidence.keys))
+    if training is not None:
+        is_seen |= tested["digest"].is_in(training["digest"].implode())
+    seen = tested.filter(is_seen)
     if seen.height:
         logger.warning(
-            "Tested sequences that %s was trained on: %d, first %r. They flatter every figure. "
-            "`foldkin split` makes sets that are apart.",
+            "Tested sequences that %s was trained or calibrated on: %d, first %r. They flatter "
+            "its figures. `foldkin split` makes sets that are apart.",
             *(classifier.name, seen.height, seen["id"][0]),
         )
+
+
+def _describe(tested: pl.DataFrame, known: pl.DataFrame, classifier: Classifier) -> None:
     if known.height:
         counts = f"{known.height:,} of {tested.height:,}"
         logger.info("Domains with a label that %s has: %s.", classifier.name, counts)

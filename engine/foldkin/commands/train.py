@@ -110,14 +110,11 @@ def _can_cross_fit(head: Recipe, asked: bool | None) -> bool:
         raise InputError(f"--cross-fit needs the cosine head, not --head {head}.")
     if asked is False or head != "cosine":
         return False
-    try:
+    if asked:
         MMSEQS.check()
-    except InputError as missing:
-        if asked:
-            raise
-        logger.warning("Cross-fitting would let more calls be accepted, but %s", missing)
-        return False
-    return True
+    elif MMSEQS.absence:
+        logger.warning("Cross-fitting would let more calls be accepted, but needs MMseqs2.")
+    return not MMSEQS.absence
 
 
 def _plan(domains: pl.DataFrame, head: Recipe, cross_fit: bool, variants: int, seed: int) -> Plan:

@@ -40,7 +40,7 @@ class Space:
         """Tell whether both have the same weights, to rounding, and the same pooling and rules."""
         if replace(other, model=self.model, probes=self.probes) != self:
             return False
-        ours, theirs = unpack_fingerprint(self.probes), _unpack_fingerprint(other.probes)
+        ours, theirs = unpack_fingerprint(self.probes), unpack_fingerprint(other.probes)
         # A model's vectors share a large common part, so the yardstick is what tells them apart.
         spread = min(np.linalg.norm(rows - rows.mean(axis=0)) for rows in (ours, theirs))
         return bool(np.linalg.norm(ours - theirs) <= _TOLERANCE * spread)

@@ -30,6 +30,15 @@ class Package:
         for program in self.programs:
             self.find(program)
 
+    @property
+    def absence(self) -> str | None:
+        """The message of `check`, if the programs are missing."""
+        try:
+            self.check()
+        except InputError as error:
+            return str(error)
+        return None
+
     def find(self, program: str) -> Path:
         if found := shutil.which(program):
             return Path(found).absolute()

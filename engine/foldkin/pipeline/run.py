@@ -255,11 +255,8 @@ class Run:
         summary.workers = len(stages.workers)
         summary.seconds = round(time.monotonic() - self._started, 2)
         if calls and self._target.classifier:
-            summary.classifier, summary.classified = calls.name, int(stages.classified.sum())
-            summary.min_probability = calls.min_probability
-            if self._target.classifier.evidence:
-                summary.max_error, summary.unknown_share = calls.max_error, calls.unknown_share
-                summary.error_bound = self._target.classifier.judge(calls.rule).error_bound
+            summary.classified = int(stages.classified.sum())
+            summary.note_rule(self._target.classifier, calls.rule)
         logger.info("%s", summary)
         if set(self.job.vector_tables).intersection(self._store.catalog.unchecked):
             summary.unchecked = True

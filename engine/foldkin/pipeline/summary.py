@@ -4,6 +4,7 @@ from os import PathLike
 
 from pydantic import BaseModel, Field
 
+from foldkin.classification import Classifier, Rule
 from foldkin.encoders import Precision
 from foldkin.storage import open_output
 
@@ -47,6 +48,12 @@ class Summary(BaseModel):
     error_bound: float | None = Field(
         default=None, description="95% upper bound on the error rate among accepted calls."
     )
+
+    def note_rule(self, classifier: Classifier, rule: Rule) -> None:
+        self.classifier, self.min_probability = classifier.name, rule.min_probability
+        if classifier.evidence:
+            self.max_error, self.unknown_share = rule.max_error, rule.unknown_share
+            self.error_bound = classifier.judge(rule).error_bound
 
     def write(self, uri: str | PathLike[str]) -> None:
         with open_output(uri) as file:

@@ -6,7 +6,8 @@ A `Plan` says which domains each head is fitted on, and which held-out cases it 
 
 from foldkin.training.fitting import calibrate_classifier, fit_classifier
 from foldkin.training.labelled import describe, read_held_out, read_labelled
-from foldkin.training.plan import Plan, find_relatives, plan_folds, plan_holdout
+from foldkin.training.plan import Plan, plan_folds, plan_holdout
+from foldkin.training.relatives import find_relatives
 from foldkin.training.variants import DEFAULT_VARIANTS
 from foldkin.training.vectors import Vectors
 

@@ -78,18 +78,22 @@ def fit_classifier(
     confidence = Confidence.of_softmax(hierarchy.levels)
     if recipe == "cosine":
         confidence = _learn_confidence(outcomes, hierarchy.levels)
-    evidence = _as_evidence(outcomes, confidence, plan)
+    evidence = _as_evidence(outcomes, confidence, plan, domains, hierarchy)
     return Classifier.from_parts(metadata, head, members, confidence, evidence)
 
 
 def calibrate_classifier(
-    classifier: Classifier, metadata: ClassifierMetadata, vectors: Vectors, plan: Plan
+    classifier: Classifier,
+    metadata: ClassifierMetadata,
+    domains: pl.DataFrame,
+    vectors: Vectors,
+    plan: Plan,
 ) -> Classifier:
     """Replace a classifier's evidence by how it does on the cases of a plan without folds."""
     parts = classifier.head, classifier.members
     outcomes = _try_out(*parts, classifier.hierarchy, vectors, plan.cases)
-    _report(outcomes, plan, len(plan.weights), classifier.hierarchy.levels)
-    evidence = _as_evidence(outcomes, classifier.confidence, plan)
+    _report(outcomes, plan, domains.height, classifier.hierarchy.levels)
+    evidence = _as_evidence(outcomes, classifier.confidence, plan, domains, classifier.hierarchy)
     return Classifier.from_parts(metadata, *parts, classifier.confidence, evidence)
 
 
@@ -176,7 +180,13 @@ def _learn_confidence(outcomes: _Outcomes, levels: int) -> Confidence:
     return confidence
 
 
-def _as_evidence(outcomes: _Outcomes, confidence: Confidence, plan: Plan) -> Evidence:
+def _as_evidence(
+    outcomes: _Outcomes,
+    confidence: Confidence,
+    plan: Plan,
+    domains: pl.DataFrame,
+    hierarchy: Hierarchy,
+) -> Evidence:
     """Score the cases, and make up for the rivals that the folds' heads lacked.
 
     A head without a tenth of the classes is fooled a tenth less often than the final one. Dropping
@@ -184,7 +194,11 @@ def _as_evidence(outcomes: _Outcomes, confidence: Confidence, plan: Plan) -> Evi
     """
     scores = confidence.score(outcomes.measures, outcomes.is_barred)
     withheld = np.flatnonzero(outcomes.is_unknown & plan.cases["withheld"].to_numpy())
-    is_kept = np.ones(len(scores), bool)
+    # A head that was taught `other` refuses those far more easily than a superfamily new to it.
+    is_other = plan.cases["labels"].list.contains(OTHER).to_numpy() & hierarchy.is_barred.any()
+    is_kept = ~(is_other & outcomes.is_unknown)
     if folds := plan.cases.filter("withheld")["fold"].n_unique():
         is_kept[withheld[np.argsort(scores[withheld, -1])[: len(withheld) // folds]]] = False
-    return Evidence(scores[is_kept], outcomes.depths[is_kept], outcomes.is_unknown[is_kept])
+    keys = np.append(sequence_keys(domains["digest"]), np.zeros(len(plan.variants), np.uint64))
+    columns = scores, outcomes.depths, outcomes.is_unknown, keys[plan.cases["row"].to_numpy()]
+    return Evidence(*(column[is_kept] for column in columns))

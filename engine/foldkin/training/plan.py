@@ -12,31 +12,12 @@ import numpy as np
 import polars as pl
 
 from foldkin.classification import OTHER
-from foldkin.homology import Similarity, mmseqs_pairs
-from foldkin.homology.similarity import MAX_EVALUE, REFERENCE_RESIDUES
+from foldkin.training.relatives import WITHHELD_PER_LABEL, Relatives, distinct_validation, in_turn
 from foldkin.training.variants import make_variants
 
 logger = logging.getLogger(__name__)
 
 FOLDS = 10
-# Relatives are mistaken for the same thing, so more of them would add weight and no evidence.
-WITHHELD_PER_LABEL = 3
-MAX_CANDIDATES = 20_000
-# Searches are heuristic, so the closest few of a remote validation set say little about it.
-_CLOSEST_SHARE = 0.05
-
-
-@dataclass(frozen=True)
-class Relatives:
-    """Which domains are too alike for one to be held out from a head that has the other."""
-
-    candidates: np.ndarray
-    """The rows that were searched against all others, in the order that they become queries."""
-    pairs: pl.DataFrame
-    """Rows `first`, a candidate, and `second`."""
-
-    def of(self, rows: np.ndarray) -> np.ndarray:
-        return self.pairs.filter(pl.col("first").is_in(rows.tolist()))["second"].to_numpy()
 
 
 @dataclass(frozen=True)
@@ -57,34 +38,11 @@ class Plan:
 def plan_holdout(domains: pl.DataFrame, *, variants: int, seed: int) -> Plan:
     """One head, fitted on the rows that are `is_training` and shown the rest."""
     is_training = domains["is_training"].to_numpy()
-    shown = pl.DataFrame({"row": np.flatnonzero(~is_training)})
+    shown = pl.DataFrame({"row": distinct_validation(domains)})
     cases, sequences = _with_variants(
         domains, shown.with_columns(fold=0, withheld=False), variants, seed
     )
     return Plan(np.flatnonzero(is_training), [], cases, sequences, np.ones(domains.height))
-
-
-def find_relatives(domains: pl.DataFrame, *, seed: int) -> Relatives:
-    """Search with MMseqs2, keeping the pairs that are closer than validation is to training."""
-    candidates = _in_turn(domains, seed)[:MAX_CANDIDATES]
-    logger.info("Searching for relatives of %d domains, to keep the folds apart.", len(candidates))
-    sequences = domains["sequence"].to_list()
-    if len(candidates) == len(sequences):
-        pairs = mmseqs_pairs(sequences, sequences, Similarity())
-    else:
-        pairs = mmseqs_pairs([sequences[row] for row in candidates], sequences, Similarity())
-        pairs = pairs.with_columns(first=pl.Series(candidates).gather(pairs["first"]))
-    pairs = pairs.cast({"first": pl.Int64, "second": pl.Int64})
-
-    is_training = domains["is_training"]
-    across = pairs.filter(~is_training.gather(pairs["first"]) & is_training.gather(pairs["second"]))
-    closest = across.group_by("first").agg(pl.min("evalue"))["evalue"].sort()
-    rank = int(_CLOSEST_SHARE * (~is_training.to_numpy()[candidates]).sum())
-    # However close the validation set is, the folds meet E = 0.001 in a search of all domains.
-    least = MAX_EVALUE * REFERENCE_RESIDUES / domains["length"].to_numpy().sum()
-    limit = max(least, closest[rank] if rank < len(closest) else MAX_EVALUE)
-    is_close = (pl.col("evalue") <= limit) & (pl.col("first") != pl.col("second"))
-    return Relatives(candidates, pairs.filter(is_close).select("first", "second"))
 
 
 def plan_folds(
@@ -104,11 +62,11 @@ def plan_folds(
 
     if relatives:
         is_fitted = labels.is_in(taught.implode()).to_numpy()
-        queries = as_known = _unrelated(relatives)
+        queries = as_known = relatives.unrelated()
         weights = (1 + np.bincount(relatives.pairs["second"], minlength=domains.height)) ** -0.5
     else:
         is_fitted, weights = is_training, np.ones(domains.height)
-        queries, as_known = _in_turn(domains, seed), np.flatnonzero(~is_training)
+        queries, as_known = in_turn(domains, seed), distinct_validation(domains)
     as_unknown = queries[own[queries] >= 0]
     rank = labels.gather(as_unknown).to_frame().select(pl.int_range(pl.len()).over("label"))
     as_unknown = as_unknown[rank.to_series().to_numpy() < WITHHELD_PER_LABEL]
@@ -131,31 +89,17 @@ def plan_folds(
             table = pl.DataFrame({"row": rows, "withheld": own[rows] == fold})
             shown.append(table.with_columns(fold=len(folds)))
             folds.append(np.flatnonzero(is_kept))
+    offered = labels.filter(~is_training).is_in(named).sum()
+    if relatives and sum((~table["withheld"]).sum() for table in shown) < offered / 10:
+        logger.warning(
+            "Too few labels have more than one sequence cluster to cross-fit. The error rates will "
+            "hold only for queries as close to the training set as the validation domains are."
+        )
+        return plan_folds(domains, None, variants=variants, seed=seed)
     if not folds:
         return plan_holdout(domains, variants=variants, seed=seed)
     cases, sequences = _with_variants(domains, pl.concat(shown), variants, seed)
     return Plan(np.flatnonzero(is_fitted), folds, cases, sequences, weights)
-
-
-def _in_turn(domains: pl.DataFrame, seed: int) -> np.ndarray:
-    """Rows at random, but validation first, and then enough of each label to withhold it."""
-    rows = domains.select("label", "is_training").with_row_index("row")
-    rows = rows[np.random.default_rng([seed, 1]).permutation(rows.height)]
-    is_spare = pl.int_range(pl.len()).over("label") >= WITHHELD_PER_LABEL
-    in_turn = rows.sort("is_training", is_spare & pl.col("is_training"), maintain_order=True)
-    return in_turn["row"].to_numpy().astype(np.int64)
-
-
-def _unrelated(relatives: Relatives) -> np.ndarray:
-    """One candidate from each cluster: each that is not a relative of an earlier one."""
-    near = dict(relatives.pairs.group_by("first").agg("second").iter_rows())
-    queries: list[int] = []
-    passed_over: set[int] = set()
-    for row in relatives.candidates.tolist():
-        if row not in passed_over:
-            queries.append(row)
-            passed_over.update(near.get(row, ()))
-    return np.array(queries)
 
 
 def _with_variants(
