@@ -14,6 +14,8 @@ from foldkin.classification.logistic import fit_logistic, sigmoid
 
 _NORMAL_95 = 1.6448536269514722
 _ENOUGH_INPUT, _ENOUGH_EVIDENCE = 200, 30
+# Of unknown domains. Nearer their median, a small shift in the scores moves many across the line.
+_LOW_SHARE = 0.8
 _HIGHEST_SHARE = 0.99
 
 
@@ -43,8 +45,8 @@ class Evidence:
     def share_shown(self, scores: np.ndarray, assumed: float) -> float | None:
         """The unknown share of an input with these scores, if it is clearly above `assumed`.
 
-        Half of the unknown domains score below their median, and few known ones do, so the
-        input's share of such scores tells how the two are mixed. The estimate errs upwards.
+        Below some score lie most unknown domains and few known ones, so the input's share of
+        such scores tells how the two are mixed. The estimate errs upwards.
         """
         # Fragments score lower. Counting them would make unknown domains seem fewer.
         own, is_unknown = self.scores[self.keys > 0, -1], self.is_unknown[self.keys > 0]
@@ -52,8 +54,8 @@ class Evidence:
         if len(scores) < _ENOUGH_INPUT or min(len(known), len(unknown)) < _ENOUGH_EVIDENCE:
             return None
         samples = scores, known, unknown
-        median = np.quantile(unknown, 0.5, method="lower")
-        low = np.array([np.mean(sample <= median) for sample in samples])
+        line = np.quantile(unknown, _LOW_SHARE, method="lower")
+        low = np.array([np.mean(sample <= line) for sample in samples])
         if (gap := low[2] - low[1]) <= 0:
             return None
         share = min((low[0] - low[1]) / gap, 1)

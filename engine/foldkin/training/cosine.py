@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from foldkin.classification.head import LOGIT_SCALE, CosineHead, round_rows, unit_rows
+from foldkin.classification.head import LOGIT_SCALE, CosineHead, round_rows, row_lengths, unit_rows
 from foldkin.training.vectors import Block, Vectors
 
 # Chosen on the validation set of the CATH benchmark, where accuracy is flat around them.
@@ -58,7 +58,11 @@ class CosineFitter:
 
         steps = int(np.clip(EPOCHS * len(rows) / BATCH_ROWS, *STEPS))
         mixing, prototypes = _descend(batches(), steps, projection, centres @ projection, seed)
-        rounded, scales = round_rows(projection @ mixing / self._spread[:, None])
+        projection = projection @ mixing
+        # Distance from the origin is a measure of confidence, so every fold needs the same scale.
+        sample = self._standard(next(self._vectors.blocks(rows))[1])
+        projection /= np.median(row_lengths(sample @ projection))
+        rounded, scales = round_rows(projection / self._spread[:, None])
         return CosineHead(round_rows(prototypes)[0], self._mean, rounded, scales)
 
     def _standard(self, block: np.ndarray) -> np.ndarray:
