@@ -11,6 +11,7 @@ import logging
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ import polars as pl
 
 import foldkin
 from benchmarks.tables import show
-from foldkin.classification import Classifier, load_classifier
+from foldkin.classification import DEFAULT_UNKNOWN_SHARE, Classifier, load_classifier
 from foldkin.evaluation.coverage import STANDARD_RATES, binomial_tail
 from foldkin.evaluation.metrics import METRICS
 from foldkin.pipeline import RunSettings
@@ -63,8 +64,7 @@ class Study:
                 for head in ("network", "logistic"):
                     fitted[f"CATHe's {head}"] = self._papers(head, train, val, bundled)
                 for method, classifier in fitted.items():
-                    # BLAST, length and chance do not depend on the encoder.
-                    baselines = method == "foldkin, `train` alone" and bundled is classifiers[0]
+                    baselines = method == "foldkin, `train` alone"
                     result = foldkin.evaluate(
                         test,
                         classifier=classifier,
@@ -75,6 +75,8 @@ class Study:
                     levels = result.levels.filter(method=classifier.name)["accuracy"]
                     for number, row in enumerate(result.methods.to_dicts()):
                         has_encoder = not number or row["method"] == "nearest_neighbour"
+                        if not has_encoder and bundled is not classifiers[-1]:
+                            continue
                         yield {
                             "superfamilies": f"{scope} ({row['domains']:,} domains)",
                             "encoder": _encoder(bundled) if has_encoder else "",
@@ -131,32 +133,18 @@ class Study:
             "fusions": [
                 (domains[a][0] + domains[b][0], [domains[a][1], domains[b][1]]) for a, b in pairs
             ],
-            "whole, unaccepted, with a sure level": [(s, [label]) for s, label in domains],
+            "whole domains: levels above the superfamily": [(s, [label]) for s, label in domains],
         }
-        for bundled in classifiers:
-            for name, cases in inputs.items():
-                row = {"encoder": _encoder(bundled), "input": name, "sequences": len(cases)}
-                sequences = {str(number): sequence for number, (sequence, _) in enumerate(cases)}
+        for bundled, (name, cases) in product(classifiers, inputs.items()):
+            sequences = {str(number): sequence for number, (sequence, _) in enumerate(cases)}
+            # A measured share is higher for such input, which makes refusing easier.
+            for share in (None, DEFAULT_UNKNOWN_SHARE) if name in ("junk", "halves") else (None,):
+                row = {"encoder": _encoder(bundled), "input": f"{len(cases):,} {name}"}
+                row["unknown share"] = f"fixed at {share}" if share else "default"
                 for rate in STANDARD_RATES:
-                    # A measured share would be higher, and make refusing easier.
-                    calls = foldkin.annotate(
-                        sequences,
-                        classifier=bundled,
-                        max_error=rate,
-                        unknown_share=0.3,
-                        **self.stored(),
-                    )
-                    claims = [
-                        any(f"{truth}.".startswith(f"{label}.") for truth in truths)
-                        for label, accepted, (_, truths) in zip(
-                            calls["sure_label"], calls["accepted"], cases, strict=True
-                        )
-                        if label and accepted != name.startswith("whole")
-                    ]
-                    errors = claims.count(False)
-                    chance = binomial_tail(errors, len(claims), rate)
-                    outcome = f"{errors} of {len(claims)} wrong, p = {chance:.2g}"
-                    row[f"at {rate}"] = f"{errors} accepted" if name == "junk" else outcome
+                    options = {"max_error": rate, "unknown_share": share, **self.stored()}
+                    calls = foldkin.annotate(sequences, classifier=bundled, **options)
+                    row[f"at {rate}"] = _claims(calls, cases, rate, are_levels="level" in name)
                 yield row
 
     def _papers(self, head: Any, train: Any, val: Any, like: Classifier) -> Classifier:
@@ -176,6 +164,23 @@ class Study:
         target, settings = vector_target(None, like, None, None, None), RunSettings(**self.stored())
         with embed_for_plan(domains, plan, target, settings) as (_, vectors):
             return fit_classifier(metadata, "cosine", domains, vectors, plan, seed=0)
+
+
+def _claims(
+    calls: pl.DataFrame, cases: list[tuple[str, list[str]]], rate: float, *, are_levels: bool
+) -> str:
+    """Count the accepted calls, or else the sure levels of the others, and those that are wrong."""
+    claims = [
+        any(f"{truth}.".startswith(f"{label}.") for truth in truths)
+        for (label, accepted), (_, truths) in zip(
+            calls["sure_label", "accepted"].rows(), cases, strict=True
+        )
+        if label and accepted != are_levels
+    ]
+    errors = claims.count(False)
+    if not (claims and cases[0][1]):
+        return f"{len(claims)} accepted"
+    return f"{errors} of {len(claims)} wrong, p = {binomial_tail(errors, len(claims), rate):.2g}"
 
 
 def _inputs(records: pl.DataFrame) -> dict[str, str]:

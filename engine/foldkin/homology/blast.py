@@ -34,15 +34,17 @@ def blast_best_hits(
     As in CATHe's baseline, hits count up to E = 1e6, the lowest E-value wins, and ties go to the
     highest identity. There is a row for each query, in order, with nulls if it has no hit.
     """
-    best = [pl.DataFrame(schema=ALIGNMENT_SCHEMA)]
-    if len(queries) and len(targets):
-        best.extend(
-            batch.sort("evalue", -pl.col("identity"), "target")
-            .unique("query", keep="first")
-            .collect()
-            for batch in _align(queries, targets, 1e6, threads=threads, limit=_BEST_HIT_CANDIDATES)
-        )
-    hits = pl.concat(best).select("query", "target", "identity", "bits", "evalue")
+    hits = pl.DataFrame(schema=ALIGNMENT_SCHEMA)
+    # The widest limit is many times slower, and few queries need it.
+    for evalue in (10, 1e6):
+        left = pl.Series(sorted(set(range(len(queries))) - set(hits["query"])), dtype=pl.UInt32)
+        if len(left) and len(targets):
+            some = [queries[position] for position in left]
+            for batch in _align(some, targets, evalue, threads=threads, limit=_BEST_HIT_CANDIDATES):
+                ranked = batch.sort("evalue", -pl.col("identity"), "target")
+                best = ranked.unique("query", keep="first").collect()
+                hits = hits.vstack(best.with_columns(query=left.gather(best["query"])))
+    hits = hits.select("query", "target", "identity", "bits", "evalue")
     positions = pl.select(query=pl.int_range(len(queries), dtype=pl.UInt32))
     return positions.join(hits, on="query", how="left", maintain_order="left")
 
