@@ -51,7 +51,7 @@ def toy_classifier(
     confidence.weights[:] = 0
     confidence.weights[:, 0] = 1 / LOGIT_SCALE
     # Unknown domains score lower still than noise does, so that no input seems to hold any.
-    unknown = np.append(np.linspace(-2, -1, 15_000), np.linspace(0.8, 0.8999, 5000))
+    unknown = np.append(np.linspace(-2, -1, 17_000), np.linspace(0.8, 0.8999, 3000))
     samples = np.linspace(0.9, 1, 500), np.linspace(0.8, 0.899, 100), unknown
     evidence = evidence or evidence_of(*samples, levels)
     return Classifier.from_parts(metadata, CosineHead(prototypes), members, confidence, evidence)

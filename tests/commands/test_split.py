@@ -9,7 +9,6 @@ from collections import Counter, defaultdict
 
 import polars as pl
 import pytest
-from foldkin.classification.labelled import read_labelled
 from typer.testing import CliRunner
 
 import foldkin
@@ -18,6 +17,7 @@ from foldkin.errors import InputError
 from foldkin.homology import BLAST, MMSEQS, PAIR_SCHEMA, Package
 from foldkin.sequences import read_records
 from foldkin.splitting import SETS
+from foldkin.training import read_labelled
 from tests.homology.samples import mutate, protein, require
 from tests.storage.fixtures import bucket, minio_endpoint  # noqa: F401
 
@@ -135,7 +135,8 @@ def test_the_files_match_the_table_and_train_reads_them(world, tmp_path):
         assert found.select("id", "description", "sequence").rows() == expected
     assert len(contents(output)) == 6
     validation = [output / "val.fasta", output / "val_novel.fasta"]
-    fitted, held_out = read_labelled(output / "train.fasta", validation, None)
+    domains = read_labelled(output / "train.fasta", validation, None)
+    fitted, held_out = (domains.filter(is_training=kind) for kind in (True, False))
     assert fitted.height == labels_of(rows, "train").total()
     assert held_out.height == labels_of(rows, "val", "val_novel").total()
 
