@@ -41,7 +41,8 @@ def tables() -> dict[str, dict[str, Any]]:
         },
         "stored sequences": {"sequence": RECORD_SCHEMA["sequence"]},
         "stored vectors": {"digest": pl.Binary, "embedding": "Array(Float16 or Float32)"},
-        "stored calls, for labels of four levels": {"digest": pl.Binary, **score_schema(4)},
+        # With a score for each of the four levels that CATH has.
+        "stored calls": {"digest": pl.Binary, **score_schema(4)},
     }
 
 

@@ -28,7 +28,7 @@ MAX_SHARD_VALUES = 2**24
 
 DATA_FOLDERS = ("calls/", "classifiers/", "digests/", "releases/", "vectors/")
 _DATA_KEY = re.compile(
-    r"(?:classifiers|digests|releases/[0-9a-f]{16}|vectors/[^/]+/layer-\d+|calls/\w+)"
+    r"(?:classifiers|digests|releases/[0-9a-f]{16}|vectors/[^/]+/layer-\d+|calls/[0-9a-f]{24})"
     r"/\.?([0-9a-f]{12})-[0-9a-f]{16}\.(?:parquet|safetensors)(?:\.\w+\.partial)?"
 )
 
