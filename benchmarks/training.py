@@ -1,6 +1,6 @@
 """The memory and time of `foldkin train` on a million vectors.
 
-    python -m benchmarks.training FOLDER [--domains 100000 1000000] [--folds 2]
+    python -m benchmarks.training FOLDER [--domains 1000000] [--folds 2]
 
 The vectors are the trivial encoder's: 1,024 wide, of 1,774 classes. They take 2 GB a million in
 FOLDER and 4 GB in TMPDIR. Folds are fitted one after another, so more cost time and no memory.
@@ -49,7 +49,7 @@ def train(folder: Path, folds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--domains", type=int, nargs="+", default=[100_000, 1_000_000])
+    parser.add_argument("--domains", type=int, nargs="+", default=[1_000_000])
     parser.add_argument("--folds", type=int, default=2)
     options = parser.parse_args()
 
