@@ -10,7 +10,7 @@ from foldkin.classification.head import Head
 from foldkin.classification.hierarchy import Hierarchy
 from foldkin.classification.members import Members
 
-# Chosen by forward selection among 35, on cross-fitted calls of the CATH benchmark.
+# Chosen by forward selection among some thirty, on cross-fitted calls of the CATH benchmark.
 MEASURES = (
     "best logit",
     "second logit",
